@@ -1,0 +1,52 @@
+"""The data layer for machine translation on PyTorch Lightning.
+
+Names load on first use, so that the commands that need no torch start without it.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lingo_dm.alignment import Bead as Bead
+    from lingo_dm.alignment import align_documents as align_documents
+    from lingo_dm.alignment import align_one_to_one as align_one_to_one
+    from lingo_dm.alignment import diagnose_alignment as diagnose_alignment
+    from lingo_dm.alignment import shuffle_target_side as shuffle_target_side
+    from lingo_dm.batching import Batch as Batch
+    from lingo_dm.batching import BucketBatchSampler as BucketBatchSampler
+    from lingo_dm.batching import NMTDataset as NMTDataset
+    from lingo_dm.batching import collate_fn as collate_fn
+    from lingo_dm.cleaning import CleaningOptions as CleaningOptions
+    from lingo_dm.cleaning import PairFilter as PairFilter
+    from lingo_dm.datamodule import NMTDataModule as NMTDataModule
+    from lingo_dm.errors import LingoError as LingoError
+    from lingo_dm.errors import LingoWarning as LingoWarning
+    from lingo_dm.sources import Corpus as Corpus
+    from lingo_dm.sources import DataSource as DataSource
+    from lingo_dm.sources import load_data as load_data
+    from lingo_dm.sources import parallel_txt_to_dataframe as parallel_txt_to_dataframe
+    from lingo_dm.sources import save_data as save_data
+    from lingo_dm.vocab import Vocab as Vocab
+    from lingo_dm.vocab import VocabOptions as VocabOptions
+
+_EXPORTS = {
+    "alignment": "Bead align_documents align_one_to_one diagnose_alignment shuffle_target_side",
+    "batching": "Batch BucketBatchSampler NMTDataset collate_fn",
+    "cleaning": "CleaningOptions PairFilter",
+    "datamodule": "NMTDataModule",
+    "errors": "LingoError LingoWarning",
+    "sources": "Corpus DataSource load_data parallel_txt_to_dataframe save_data",
+    "vocab": "Vocab VocabOptions",
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'lingo_dm' has no attribute {name!r}")
+    return getattr(import_module(f"lingo_dm.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

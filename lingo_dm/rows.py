@@ -1,0 +1,87 @@
+"""The two shapes in which pairs travel: chunks out of a source, and numbered rows after that."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# A null side means that its file had already ended; an empty line is "".
+ROWS = pa.schema(
+    [
+        ("src", pa.large_string()),
+        ("tgt", pa.large_string()),
+        ("src_line", pa.int64()),
+        ("tgt_line", pa.int64()),
+        ("file", pa.int32()),  # position in the corpus's list of (source file, target file)
+        ("doc", pa.int64()),  # rises at each new document and each new file
+    ]
+)
+
+# What the report says of a row that is left out.
+DROPPED = pa.schema(
+    [
+        ("file", pa.large_string()),
+        ("line", pa.int64()),
+        ("reason", pa.large_string()),
+        ("src", pa.large_string()),
+        ("tgt", pa.large_string()),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows of one file, or of one pair of line-parallel files, as stored."""
+
+    src: pa.Array  # large_string
+    tgt: pa.Array  # large_string
+    line: np.ndarray  # int64, from 1: the line on which each row starts
+    src_file: str
+    tgt_file: str  # the same as `src_file` unless the files are line-parallel
+    doc: pa.Array | None = None  # each row's document name, without nulls
+    skipped: pa.Table | None = None  # malformed rows, as DROPPED
+    note: str = ""  # how the file was read, for the report: "columns 1 and 2, no header"
+
+
+class RowNumbering:
+    """Turns the chunks of one corpus into ROWS tables, keeping what belongs to no single row."""
+
+    def __init__(self) -> None:
+        self.files: list[tuple[str, str]] = []
+        self.notes: dict[str, str] = {}
+        self.skipped: list[pa.Table] = []
+        self._doc = -1
+        self._doc_name: str | None = None
+
+    def tables(self, chunks: Iterable[Chunk]) -> Iterator[pa.Table]:
+        for chunk in chunks:
+            if self.files[-1:] != [(chunk.src_file, chunk.tgt_file)]:
+                self.files.append((chunk.src_file, chunk.tgt_file))
+                self._doc_name = None
+            if chunk.note:
+                self.notes[chunk.src_file] = chunk.note
+            if chunk.skipped is not None:
+                self.skipped.append(chunk.skipped)
+            if len(chunk.line):
+                file = np.full(len(chunk.line), len(self.files) - 1, np.int32)
+                numbers = map(number_array, (chunk.line, chunk.line, file, self._number_docs(chunk)))
+                yield pa.Table.from_arrays([chunk.src, chunk.tgt, *numbers], schema=ROWS)
+
+    def _number_docs(self, chunk: Chunk) -> np.ndarray:
+        starts = np.zeros(len(chunk.line), np.int64)
+        first = last = ""
+        if chunk.doc is not None:
+            starts[1:] = pc.not_equal(chunk.doc[1:], chunk.doc[:-1]).to_numpy(zero_copy_only=False)
+            first, last = chunk.doc[0].as_py(), chunk.doc[-1].as_py()
+        starts[0] = first != self._doc_name
+        docs = self._doc + np.cumsum(starts)
+        self._doc, self._doc_name = int(docs[-1]), last
+        return docs
+
+
+def number_array(values: np.ndarray) -> pa.Array:
+    """`pa.array` for numbers, without the import of pandas that it sets off."""
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
