@@ -1,0 +1,182 @@
+"""`DataSource`: what every corpus is, and what a user subclasses."""
+
+import inspect
+import os
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+from lingo_dm.errors import LingoError
+from lingo_dm.rows import Chunk
+from lingo_dm.sources.locations import SECRET_NAME, stored_files, without_credentials
+from lingo_dm.sources.options import ReadOptions
+from lingo_dm.sources.records import read_records
+from lingo_dm.sources.stamps import digest, stamp_files
+from lingo_dm.sources.state import State
+from lingo_dm.sources.values import Converters, to_text
+
+
+class _ClassName:
+    """A default that, unlike a property, an instance can replace."""
+
+    def __get__(self, instance: object, owner: type) -> str:
+        if instance is None:
+            raise AttributeError("name")  # or a dataclass would take it for the default of a field `name`
+        return owner.__name__
+
+
+class DataSource:
+    """A corpus. Subclass it and write `pairs`; set any attribute below on the class or the instance.
+
+    Attributes:
+        src_lang: The source language, if it is not the DataModule's.
+        tgt_lang: The target language, if it is not the DataModule's.
+        src_col: The field that holds the source, unless it is called src, source or as the language.
+        tgt_col: The same for the target.
+        doc_col: The field that names each pair's document.
+        converters: For each type of your own, a function that gives its text.
+        on_malformed: "skip" leaves out and reports what is no pair.
+        weight: Multiplies this corpus's share of an epoch.
+        tag: A reserved token to put before each source, as for back-translation.
+        both_directions: Also train on each pair from target to source.
+        name: The label in reports and logs.
+    """
+
+    src_lang: str | None = None
+    tgt_lang: str | None = None
+    src_col: int | str | None = None
+    tgt_col: int | str | None = None
+    doc_col: int | str | None = None
+    converters: ClassVar[Converters] = {}
+    on_malformed: Any = "raise"
+    weight: float = 1.0
+    tag: str | None = None
+    both_directions: bool = False
+    name: str = _ClassName()  # type: ignore[assignment]
+
+    # What running `pairs` changed, as {name: (digest after, digest before)}, on the instance and beyond.
+    _own_changes: dict[str, tuple[str | None, str | None]]
+    _shared_changes: ClassVar[dict[str, tuple[str | None, str | None]]] = {}
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Not in __init__, which a subclass need not call.
+        self = super().__new__(cls)
+        vars(self).update(_arguments=(args, kwargs), _own_changes={})
+        return self
+
+    def __init__(self) -> None:
+        pass
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls._shared_changes = {}
+
+    def pairs(self) -> Iterable[Any]:
+        """Yield `(source, target)` pairs, or dicts with named fields."""
+        raise LingoError(f"{type(self).__name__} must define pairs(self), which yields (source, target).")
+
+    def chunks(self, src_lang: str = "src", tgt_lang: str = "tgt") -> Iterator[Chunk]:
+        """The pairs in bounded batches. The source's own languages win over those given."""
+        options = self._options(src_lang, tgt_lang)
+        before = State(self, src_lang, tgt_lang).digests
+        try:
+            yield from read_records(enumerate(self._guarded_pairs(), 1), self.name, options, self._as_text)
+        finally:
+            after = State(self, src_lang, tgt_lang).digests
+            for name in before.keys() | after.keys():
+                if before.get(name) != after.get(name):
+                    self._changes(name)[name] = after.get(name), self._unchanged(name, before.get(name))
+
+    def paths(self, src_lang: str = "src", tgt_lang: str = "tgt") -> list[str]:
+        """The input files: by default, those that the attributes and the code name.
+
+        Override it if `pairs` works out its paths in another way, or reads URLs.
+        """
+        return State(self, src_lang, tgt_lang).files()
+
+    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str:
+        """Changes with the code, the attributes and the files, but not with what `pairs` itself sets."""
+        digests = State(self, src_lang, tgt_lang).digests
+        state = {name: self._unchanged(name, digests.get(name)) for name in [*digests, *self._own_changes]}
+        files = [file for path in self.paths(src_lang, tgt_lang) for file in stored_files(os.fspath(path))]
+        settled = sorted(item for item in state.items() if item[1] is not None)
+        return digest(self._options(src_lang, tgt_lang), settled, stamp_files(files))
+
+    def to_config(self) -> dict[str, Any] | None:
+        """`class_path` and `init_args` in plain types and without credentials, if the arguments allow."""
+        kind = type(self)
+        try:
+            if "<locals>" in kind.__qualname__:
+                return None
+            return {"class_path": _class_path(kind), "init_args": _plain(self._init_args())}
+        except TypeError:
+            return None
+
+    def _init_args(self) -> dict[str, Any]:
+        args, kwargs = self._arguments
+        names = inspect.signature(type(self).__init__).parameters.values()
+        positional = [p.name for p in names if p.kind is p.POSITIONAL_OR_KEYWORD][1:]
+        if len(args) > len(positional):
+            raise TypeError("an argument has no name")
+        return {**dict(zip(positional, args, strict=False)), **kwargs}
+
+    def _options(self, src_lang: str, tgt_lang: str) -> ReadOptions:
+        return ReadOptions(
+            src_lang if self.src_lang is None else self.src_lang,
+            tgt_lang if self.tgt_lang is None else self.tgt_lang,
+            self.src_col,
+            self.tgt_col,
+            self.doc_col,
+            on_malformed=self.on_malformed,
+        )
+
+    def _as_text(self, value: Any) -> str:
+        try:
+            return to_text(value, self.converters)
+        except ValueError as error:
+            raise ValueError(f"{error} (give the class `converters = {{its type: a function}}`)") from error
+
+    def _guarded_pairs(self) -> Iterator[Any]:
+        count = 0
+        try:
+            for pair in self.pairs():
+                count += 1
+                yield dict(pair) if isinstance(pair, dict) else pair  # a generator may refill one dict
+        except LingoError:
+            raise
+        except Exception as error:  # the user's code, which fails as its data makes it
+            frames = traceback.extract_tb(error.__traceback__)
+            frame = frames[min(1, len(frames) - 1)]
+            raise LingoError(
+                f"{self.name}.pairs() failed after {count} pair(s), at {frame.filename}, line {frame.lineno}: "
+                f"{type(error).__name__}: {error}"
+            ) from error
+
+    def _changes(self, name: str) -> dict[str, tuple[str | None, str | None]]:
+        return self._own_changes if name.startswith("self.") else self._shared_changes
+
+    def _unchanged(self, name: str, current: str | None) -> str | None:
+        after, before = self._changes(name).get(name, (current, current))
+        return before if current == after else current
+
+
+def _class_path(kind: type) -> str:
+    module = "lingo_dm" if kind.__module__.startswith("lingo_dm.") else kind.__module__
+    return f"{module}.{kind.__qualname__}"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if type(value) is str:
+        return without_credentials(value)
+    if type(value) in (int, float, bool, type(None)):
+        return value
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items() if not SECRET_NAME.search(str(key))}
+    if isinstance(value, DataSource) and (config := value.to_config()):
+        return config
+    raise TypeError(f"{type(value).__name__} is no plain value")

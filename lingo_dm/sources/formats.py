@@ -1,0 +1,54 @@
+"""Which reader a file's name or the `format` option stands for."""
+
+from collections.abc import Iterator
+from importlib import import_module
+
+from lingo_dm.errors import LingoError
+from lingo_dm.rows import Chunk
+from lingo_dm.sources.locations import File, split_suffixes, without_credentials
+from lingo_dm.sources.options import ReadOptions
+
+# A reader's module loads on first use, so that plain text waits for no compiler or parser.
+_MODULES = {
+    "tsv": "delimited",
+    "csv": "delimited",
+    "jsonl": "json_files",
+    "json": "json_files",
+    "parquet": "tables",
+    "arrow": "tables",
+    "xlsx": "spreadsheets",
+    "tmx": "exchange",
+    "xliff": "exchange",
+}
+_SYNONYMS = {
+    "tab": "tsv",
+    "txt": "tsv",
+    "ndjson": "jsonl",
+    "pq": "parquet",
+    "feather": "arrow",
+    "ipc": "arrow",
+    "xlsm": "xlsx",
+    "xlf": "xliff",
+    "sdlxliff": "xliff",
+    "mqxliff": "xliff",
+}
+FORMATS = ("text", *_MODULES)
+
+
+def format_of(path: str, given: str | None) -> str:
+    name = split_suffixes(path)[0] if given is None else str(given).lower()
+    name = _SYNONYMS.get(name, name)
+    if name not in _MODULES:
+        cause = (
+            "its name does not say its format" if given is None else f"one file cannot be read as {given!r}"
+        )
+        raise LingoError(
+            f"{without_credentials(path)}: {cause}. Set `format` to one of {', '.join(_MODULES)}; "
+            "for line-parallel text, name both files with {lang}, as in train.{lang}."
+        )
+    return name
+
+
+def read_file(file: File, given_format: str | None, options: ReadOptions) -> Iterator[Chunk]:
+    name = format_of(file.path, given_format)
+    return getattr(import_module(f"lingo_dm.sources.{_MODULES[name]}"), f"read_{name}")(file, options)

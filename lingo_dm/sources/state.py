@@ -1,0 +1,238 @@
+"""What decides a custom source's output: its code, the values that this uses, and the files they name."""
+
+import enum
+import functools
+import glob
+import json
+import os
+import re
+import sys
+import sysconfig
+import types
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from lingo_dm.errors import LingoError
+from lingo_dm.sources.stamps import digest
+
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_NOT_READING = {
+    "weight",
+    "tag",
+    "both_directions",
+    "_arguments",
+    "_own_changes",
+    "_shared_changes",
+    "_abc_impl",
+}
+_OUTPUT_FOLDERS = {"__pycache__", "lightning_logs", "checkpoints", "wandb"}
+_MAX_FILES = 200_000
+_MAX_DEPTH = 30
+
+
+class State:
+    """A digest for each attribute and global of a source, and the paths that turn up among them."""
+
+    def __init__(self, source: Any, src_lang: str, tgt_lang: str) -> None:
+        self.digests: dict[str, str] = {}
+        self._paths: set[str] = set()
+        self._source = source
+        self._languages = source.src_lang or src_lang, source.tgt_lang or tgt_lang
+        self._open: list[int] = []
+        self._followed: set[int] = set()
+        self._follow_class(type(source))
+        for name, value in _attributes(source).items():
+            self.digests[f"self.{name}"] = self._digest(value)
+
+    def files(self) -> list[str]:
+        return sorted({file for path in self._paths for file in _files_at(path)})
+
+    def _digest(self, value: Any) -> str:
+        if isinstance(value, str | os.PathLike):
+            self._paths.add(os.fspath(value))
+            return digest(os.fspath(value))
+        if value is None or isinstance(value, int | float | bytes | enum.Enum | range | np.generic):
+            return digest(value)
+        if value is self._source or id(value) in self._open or len(self._open) > _MAX_DEPTH:
+            return "seen"
+        self._open.append(id(value))
+        parts = self._parts(value)
+        self._open.pop()
+        return digest(type(value).__qualname__, parts)
+
+    def _parts(self, value: Any) -> object:
+        if isinstance(value, list | tuple):
+            return _if_plain(value) or [self._digest(item) for item in value]
+        if isinstance(value, set | frozenset):
+            return sorted(map(self._digest, value))
+        if isinstance(value, Mapping):
+            return None if value is os.environ else [self._digest(list(v)) for v in (value, value.values())]
+        if isinstance(value, type):
+            self._follow_class(value)
+            return value.__qualname__
+        if isinstance(value, types.FunctionType):
+            return self._function(value)
+        if isinstance(value, types.CodeType):
+            self._paths.update(c for c in value.co_consts if isinstance(c, str) and _is_spelt_as_path(c))
+            constants = [c if isinstance(c, str) else self._digest(c) for c in value.co_consts]
+            return value.co_code, value.co_names, constants
+        if isinstance(value, types.ModuleType):
+            return value.__name__
+        if isinstance(value, property):
+            return self._digest(value.fget)
+        if isinstance(value, staticmethod | classmethod | types.MethodType):
+            return self._digest([value.__func__, getattr(value, "__self__", None)])
+        if isinstance(value, functools.partial):
+            return self._digest([value.func, value.args, value.keywords])
+        if isinstance(value, functools.cached_property):
+            return self._digest(value.func)
+        return self._object(value)
+
+    def _object(self, value: Any) -> object:
+        if hasattr(type(value), "fingerprint") and hasattr(value, "chunks"):  # a source within a source
+            self._paths.update(value.paths(*self._languages))
+            return value.fingerprint(*self._languages)
+        if hasattr(value, "__wrapped__"):
+            return self._digest(value.__wrapped__)
+        if (content := _array_content(value)) is not None:
+            return content
+        if hasattr(value, "iloc") or isinstance(value, np.ndarray):
+            return self._digest(value.to_dict() if hasattr(value, "iloc") else value.tolist())
+        if isinstance(getattr(value, "_fingerprint", None), str):  # a Hugging Face dataset
+            return value._fingerprint
+        if not _is_library(type(value).__module__) or isinstance(value, types.SimpleNamespace):
+            return self._digest([type(value), _attributes(value)])
+        if type(value).__module__ in ("logging", "threading", "_thread", "typing"):
+            return None
+        if isinstance(getattr(value, "name", None), str):  # an open file
+            self._paths.add(value.name)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                reduced = value.__reduce_ex__(4)  # its state, as `copy` would get it
+        except (TypeError, ValueError, RuntimeError, NotImplementedError):
+            return value.pattern if isinstance(value, re.Pattern) else None
+        if isinstance(reduced, str):
+            return reduced
+        return self._digest([list(part) if isinstance(part, Iterator) else part for part in reduced[1:]])
+
+    def _follow_class(self, kind: type) -> None:
+        for base in kind.__mro__:
+            if _is_library(base.__module__) and not hasattr(base, "pairs"):
+                continue
+            if base.__module__.startswith("lingo_dm.") or id(base) in self._followed:
+                continue
+            self._followed.add(id(base))
+            for name, value in list(vars(base).items()):
+                is_bookkeeping = name.startswith("__") and not isinstance(value, types.FunctionType)
+                if not is_bookkeeping and name not in _NOT_READING:
+                    self.digests[f"{base.__qualname__}.{name}"] = self._digest(value)
+
+    def _function(self, function: types.FunctionType) -> object:
+        if _is_library(function.__module__) and function.__module__ != type(self._source).__module__:
+            return function.__module__, function.__qualname__
+        if function.__code__.co_filename == "<string>" and function.__name__.startswith("__"):
+            return function.__name__  # written by `dataclass`
+        names = _names_used(function.__code__)
+        scopes = [function.__globals__]
+        used = (function.__globals__.get(name) for name in names)
+        scopes += [vars(m) for m in used if isinstance(m, types.ModuleType) and not _is_library(m.__name__)]
+        for scope in scopes:
+            for name in names:
+                key = f"global {scope.get('__name__')}.{name}".replace("__mp_main__", "__main__")
+                if name in scope and key not in self.digests and not name.startswith("__"):
+                    self.digests[key] = ""
+                    self.digests[key] = self._digest(scope[name])
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # not assigned yet
+                self.digests[f"{function.__qualname__} closure {name}"] = self._digest(cell.cell_contents)
+        return self._digest([function.__code__, function.__defaults__, function.__kwdefaults__])
+
+
+def _attributes(value: object) -> dict[str, Any]:
+    slots = (name for kind in type(value).__mro__ for name in getattr(kind, "__slots__", ()))
+    found = {name: getattr(value, name, None) for name in slots if not name.startswith("__")}
+    found.update(getattr(value, "__dict__", {}))
+    return {name: item for name, item in found.items() if name not in _NOT_READING}
+
+
+def _is_library(module: str | None) -> bool:
+    name = module or "builtins"
+    if name.partition(".")[0] in (*sys.stdlib_module_names, "lingo_dm"):
+        return True
+    return (getattr(sys.modules.get(name), "__file__", None) or "").startswith(_LIBRARIES)
+
+
+def _names_used(code: types.CodeType) -> list[str]:
+    inner = (name for c in code.co_consts if isinstance(c, types.CodeType) for name in _names_used(c))
+    return sorted({*code.co_names, *inner})
+
+
+def _if_plain(values: list[Any] | tuple[Any, ...]) -> str | None:
+    """The quick way for a long list of sentences or pairs, which are not tried as paths."""
+    if len(values) < 1000 or (isinstance(values[0], str) and os.path.exists(values[0])):
+        return None
+    try:
+        return xxhash.xxh3_128_hexdigest(json.dumps(values).encode())
+    except (TypeError, ValueError):
+        return None
+
+
+def _array_content(value: Any) -> str | None:
+    if hasattr(value, "detach"):
+        value = value.detach().cpu().numpy()
+    if isinstance(value, np.ndarray):
+        return (
+            None
+            if value.dtype.hasobject
+            else digest(value.shape, value.dtype, xxhash.xxh3_128_hexdigest(value.tobytes()))
+        )
+    if not hasattr(value, "__arrow_c_stream__"):
+        return None
+    try:
+        table = pa.table(value.to_frame() if hasattr(value, "to_frame") else value)
+    except (pa.ArrowException, ValueError, TypeError):
+        return None
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return xxhash.xxh3_128_hexdigest(sink.getvalue())
+
+
+def _is_spelt_as_path(text: str) -> bool:
+    return re.search(r"\w[./]\w", text) is not None
+
+
+def _files_at(path: str) -> Iterable[str]:
+    """A file, a folder's files, a glob's or template's matches, or the files that a prefix begins."""
+    if not 0 < len(path) < 1024 or re.search(r"[\0\n]", path) or not path.strip("/"):
+        return []
+    path = os.path.expanduser(path)
+    if os.path.isfile(path):
+        return [path]
+    if os.path.isdir(path):
+        return _folder_files(path)
+    if not _is_spelt_as_path(path) and not re.search(r"[*}]\.\w", path):
+        return []
+    pattern = re.sub(r"\{\w*\}", "*", path)
+    return filter(os.path.isfile, glob.glob(pattern if glob.has_magic(pattern) else f"{pattern}[._-]*"))
+
+
+def _folder_files(folder: str) -> list[str]:
+    files: list[str] = []
+    for parent, folders, names in os.walk(folder):
+        if "CACHEDIR.TAG" in names or "pyvenv.cfg" in names:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in _OUTPUT_FOLDERS]
+        files += filter(os.path.isfile, (os.path.join(parent, name) for name in names if name[0] != "."))
+        if len(files) > _MAX_FILES:
+            raise LingoError(
+                f"{folder} holds over {_MAX_FILES:,} files. Override paths() to name those that are read."
+            )
+    return files
