@@ -1,0 +1,83 @@
+"""How well slips are found, corpora repaired and documents aligned, on public data."""
+
+import argparse
+import random
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.alignment_data import (
+    GOLD_SETS,
+    clean_corpora,
+    data_folder,
+    gold_documents,
+    repair_scores,
+    slipped,
+    strict_f1,
+)
+from lingo_dm.alignment import Diagnosis, align_documents, diagnose_alignment, shuffle_target_side
+
+
+def diagnose(src: list[str], tgt: list[str]) -> Diagnosis:
+    return diagnose_alignment(pd.DataFrame({"src": src, "tgt": tgt}))
+
+
+def diagnosis(trials: int = 50) -> None:
+    print(
+        "| corpus | clean | 30-row slip found | ends within 5 rows | rotated, shuffled |\n|---|---|---|---|---|"
+    )
+    for name, (src, tgt) in clean_corpora(data_folder()).items():
+        rng, found, close = random.Random(name), 0, 0
+        for _ in range(trials):
+            start = rng.randrange(len(src) - 29)
+            ranges = diagnose(src, slipped(tgt, start, start + 30)).suspect_ranges
+            hits = [(first, last) for first, last in ranges if first < start + 30 and last > start]
+            found += bool(hits)
+            close += bool(hits) and abs(hits[0][0] - start) <= 5 and abs(hits[-1][1] - start - 30) <= 5
+        broken = [diagnose(src, slipped(tgt, 0, len(tgt), by)) for by in (1, 7, len(tgt) // 2)]
+        broken.append(diagnose_alignment(shuffle_target_side(pd.DataFrame({"src": src, "tgt": tgt}))))
+        caught = sum(not result.looks_aligned() for result in broken)
+        print(
+            f"| {name} | {diagnose(src, tgt).verdict} | {found / trials:.0%} | {close / trials:.0%} | {caught} of 4 |"
+        )
+
+
+def repair() -> None:
+    print("| corpus | kept pairs that are right | surviving pairs kept |\n|---|---|---|")
+    for name, (src, tgt) in clean_corpora(data_folder()).items():
+        seeds = range(1 if len(src) > 10_000 else 4)
+        kept, right, survivors = np.sum([repair_scores(src, tgt, seed) for seed in seeds], axis=0)
+        print(f"| {name} | {right / kept:.2%} | {right / survivors:.1%} |")
+
+
+def beads(methods: tuple[str, ...] = ("length", "lexical")) -> None:
+    print("| set | method | strict F1 | mean confidence | beads right | right at confidence 0.9 or more |")
+    print("|---|---|---|---|---|---|")
+    for name in GOLD_SETS:
+        documents = gold_documents(data_folder(), name)
+        gold = [{(tuple(src), tuple(tgt)) for src, tgt in document["gold"]} for document in documents]
+        for method in methods:
+            proposed = align_documents([(document["src"], document["tgt"]) for document in documents], method)
+            pairs = list(zip(gold, proposed, strict=True))
+            confidence, right = np.array(
+                [(b.confidence, b[:2] in truth) for truth, path in pairs for b in path]
+            ).T
+            figures = strict_f1(pairs), confidence.mean(), right.mean(), right[confidence >= 0.9].mean()
+            print(f"| {name} | {method} | " + " | ".join(f"{figure:.3f}" for figure in figures) + " |")
+
+
+def embedding() -> None:
+    beads(("embedding",))
+
+
+PARTS = {part.__name__: part for part in (diagnosis, repair, beads, embedding)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "part", nargs="?", choices=PARTS, help="default: all but embedding, which needs LaBSE"
+    )
+    chosen = parser.parse_args().part
+    for part in [chosen] if chosen else [name for name in PARTS if name != "embedding"]:
+        PARTS[part]()
+        print()

@@ -1,0 +1,113 @@
+"""What the alignment benchmarks and tests share: public corpora, planted damage, and scoring."""
+
+import gzip
+import json
+import os
+import random
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from lingo_dm.alignment import AlignmentCheck, check_alignment, measure_rows
+from lingo_dm.rows import ROWS
+
+GOLD_SETS = ("textberg-dev", "parice", "mac-dev")
+Indices = Sequence[Sequence[int]]
+
+
+def data_folder() -> Path:
+    folder = os.environ.get("LINGO_DM_DATA")
+    if not folder:
+        sys.exit("Set LINGO_DM_DATA to the folder of public corpora.")
+    return Path(folder)
+
+
+def read_lines(path: Path) -> list[str]:
+    raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    return [" ".join(line.split()) for line in raw.decode("utf-8-sig").removesuffix("\n").split("\n")]
+
+
+def clean_corpora(folder: Path) -> dict[str, tuple[list[str], list[str]]]:
+    """English beside each of its translations in Multi30k and NTREX."""
+    captions, news = read_lines(folder / "multi30k/train.en.gz"), read_lines(folder / "ntrex/eng.txt")
+    corpora = {
+        f"multi30k-{x}": (captions, read_lines(folder / f"multi30k/train.{x}.gz")) for x in ("de", "fr")
+    }
+    for path in sorted((folder / "ntrex").glob("*.txt")):
+        if path.stem not in ("eng", "doc_ids"):
+            corpora[f"ntrex-{path.stem}"] = news, read_lines(path)
+    return corpora
+
+
+def gold_documents(folder: Path, name: str) -> list[dict]:
+    with open(folder / "alignment" / f"{name}.jsonl", encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
+
+
+def strict_f1(documents: Iterable[tuple[Iterable[Indices], Iterable[Indices]]]) -> float:
+    """Sennrich and Volk's (2011) measure, pooled over (gold beads, proposed beads) of each document.
+
+    Precision counts every proposed bead; recall counts only gold beads that have both sides.
+    """
+    right = proposals = found = wanted = 0
+    for beads in documents:
+        gold, proposed = ({(tuple(bead[0]), tuple(bead[1])) for bead in side} for side in beads)
+        pairs = {bead for bead in gold if all(bead)}
+        right, proposals = right + len(proposed & gold), proposals + len(proposed)
+        found, wanted = found + len(proposed & pairs), wanted + len(pairs)
+    return 2 / (proposals / right + wanted / found) if found else 0.0
+
+
+def slipped(lines: list[str], start: int, stop: int, by: int = 1) -> list[str]:
+    """The lines from `start` to `stop` moved up, and the first of them put at their end."""
+    return [*lines[:start], *lines[start + by : stop], *lines[start : start + by], *lines[stop:]]
+
+
+def damaged(count: int, rng: random.Random, lost_block: int = 0) -> list[tuple[int, ...]]:
+    """The original lines in each line of a file with 1% deleted, 1% merged and one block lost."""
+    block = rng.randrange(count - lost_block)
+    lines: list[tuple[int, ...]] = []
+    for line in range(count):
+        chance = rng.random()
+        if chance < 0.01 or block <= line < block + lost_block:
+            continue
+        lines.append((*lines.pop(), line) if chance < 0.02 and lines else (line,))
+    return lines
+
+
+def as_rows(*file_pairs: tuple[list[str], list[str]]) -> pa.Table:
+    """A ROWS table, as the pipeline reads it from these pairs of line-parallel files."""
+    tables = []
+    for number, sides in enumerate(file_pairs):
+        count = max(map(len, sides))
+        texts = [side + [None] * (count - len(side)) for side in sides]
+        lines = range(1, count + 1)
+        tables.append(pa.table([*texts, lines, lines, [number] * count, [number] * count], schema=ROWS))
+    return pa.concat_tables(tables)
+
+
+def check_files(
+    *file_pairs: tuple[list[str], list[str]], on_misaligned: str = "repair", keep_merged: bool = False
+) -> AlignmentCheck:
+    rows = as_rows(*file_pairs)
+    names = [(f"{number}.src", f"{number}.tgt") for number in range(len(file_pairs))]
+    return check_alignment(rows, measure_rows(rows), names, on_misaligned, keep_merged)
+
+
+def repair_scores(src: list[str], tgt: list[str], seed: int) -> tuple[int, int, int]:
+    """After damage and repair: pairs kept, pairs kept that are right, and pairs that had survived."""
+    rng = random.Random(seed)
+    src_lines, tgt_lines = (
+        damaged(len(src), rng, 50 * (seed % 2)),
+        damaged(len(tgt), rng, 50 * (1 - seed % 2)),
+    )
+    sides = [
+        [" ".join(texts[line] for line in group) for group in groups]
+        for texts, groups in ((src, src_lines), (tgt, tgt_lines))
+    ]
+    rows = check_files((sides[0], sides[1])).rows
+    kept = zip(rows["src_line"].to_pylist(), rows["tgt_line"].to_pylist(), strict=True)
+    right = sum(src_lines[i - 1] == tgt_lines[j - 1] for i, j in kept)
+    return len(rows), right, len(set(src_lines) & set(tgt_lines))

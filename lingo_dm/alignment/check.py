@@ -1,0 +1,76 @@
+"""The alignment stage of preparation: diagnose, then repair, refuse or warn."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from lingo_dm.alignment.diagnosis import diagnose_rows
+from lingo_dm.alignment.rebuild import REPAIRED, rebuild
+from lingo_dm.alignment.repair import pair_anew
+from lingo_dm.alignment.slips import learn_evidence
+from lingo_dm.alignment.verdict import Diagnosis
+from lingo_dm.errors import LingoError, LingoWarning
+from lingo_dm.rows import DROPPED
+
+_IGNORE = 'If this data is not translation, set on_misaligned="ignore".'
+
+
+@dataclass(frozen=True)
+class AlignmentCheck:
+    rows: pa.Table  # ROWS, without nulls
+    dropped: pa.Table  # DROPPED: each line that is left out
+    repaired: pa.Table  # REPAIRED: each pair that is made anew or merged
+    before: Diagnosis
+    after: Diagnosis | None  # None if nothing was repaired
+
+
+def check_alignment(
+    rows: pa.Table,
+    measures: np.ndarray,
+    files: list[tuple[str, str]],
+    on_misaligned: Literal["repair", "raise", "warn"],
+    keep_merged: bool = False,
+) -> AlignmentCheck:
+    """Check one whole corpus: a ROWS table, its `measure_rows`, and the files that it came from."""
+    before = diagnose_rows(rows, measures, files)
+    if before.verdict == "misaligned" and on_misaligned == "repair":
+        return _repair(rows, measures, files, before, keep_merged)
+    for suspect in before.suspects:
+        if suspect.extra_lines:
+            raise LingoError(
+                f"{suspect}. Line-parallel files need the same number of lines. "
+                f'Mend them with `lingo-dm align`; for training data, on_misaligned="repair" does it.\n{before}'
+            )
+    if not before.looks_aligned():
+        finding = f"{_name(files)} is {before}"
+        if on_misaligned == "raise":
+            raise LingoError(f'{finding}\nSet on_misaligned="repair" to mend a slip. {_IGNORE}')
+        warnings.warn(finding, LingoWarning, stacklevel=2)
+    return AlignmentCheck(
+        rows, pa.Table.from_batches([], DROPPED), pa.Table.from_batches([], REPAIRED), before, None
+    )
+
+
+def _repair(
+    rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]], before: Diagnosis, keep_merged: bool
+) -> AlignmentCheck:
+    pairing = pair_anew(rows, learn_evidence(measures), before.suspect_ranges, keep_merged)
+    result = rebuild(rows, measures, files, pairing)
+    refusal = f"{_name(files)} cannot be repaired"
+    advice = f"Check that the two sides belong together. {_IGNORE}"
+    if 2 * len(result.rows) < len(rows):
+        raise LingoError(
+            f"{refusal}: only {len(result.rows):,} of {len(rows):,} rows would be kept. {advice}\n{before}"
+        )
+    after = diagnose_rows(result.rows, result.measures, files)
+    if after.verdict == "misaligned":
+        raise LingoError(f"{refusal}: it is still out of step afterwards. {advice}\n{after}")
+    return AlignmentCheck(result.rows, result.dropped, result.repaired, before, after)
+
+
+def _name(files: list[tuple[str, str]]) -> str:
+    more = f" (and {len(files) - 1:,} more)" if len(files) > 1 else ""
+    return f"The corpus {' + '.join(dict.fromkeys(files[0]))}{more}"

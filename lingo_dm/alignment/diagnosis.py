@@ -1,0 +1,140 @@
+"""Whether the two sides of a corpus are in step, and where they are not."""
+
+from bisect import bisect_right
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lingo_dm.alignment.measures import FIRST_NUMBER, cues_of, lengths_of
+from lingo_dm.alignment.pairing import RowEvidence, Run
+from lingo_dm.alignment.slips import (
+    FEWEST_ROWS,
+    contrast,
+    find_slips,
+    learn_evidence,
+    length_correlation,
+    sample_rows,
+)
+from lingo_dm.alignment.verdict import Diagnosis, ProfileBin, Sample, SuspectRange, Verdict
+
+_PROFILE_BINS = 200
+_RANGES_WITH_SAMPLES = 100
+
+
+class FileSpan(NamedTuple):
+    """The rows of one file or pair of files. The shorter side stops before the rows do."""
+
+    start: int
+    src_stop: int
+    tgt_stop: int
+
+    @property
+    def stop(self) -> int:
+        return max(self.src_stop, self.tgt_stop)
+
+
+def file_spans(rows: pa.Table) -> list[FileSpan]:
+    spans = []
+    for start, stop in pairwise([*_starts(rows["file"]).tolist(), len(rows)]):
+        src_stop, tgt_stop = (stop - rows[side][start:stop].null_count for side in ("src", "tgt"))
+        spans.append(FileSpan(start, src_stop, tgt_stop))
+    return spans
+
+
+def _starts(column: pa.ChunkedArray) -> np.ndarray:
+    """The rows at which a column of numbers takes a new value."""
+    starts, position, last = [np.zeros(0, np.int64)], 0, -1
+    for chunk in column.chunks:
+        if len(chunk):
+            values = np.from_dlpack(chunk)
+            starts.append(position + np.flatnonzero(np.diff(values, prepend=last)))
+            position, last = position + len(values), values[-1]
+    return np.concatenate(starts)
+
+
+def diagnose_rows(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]]) -> Diagnosis:
+    """Diagnose one whole corpus, given as a ROWS table with its `measure_rows`."""
+    evidence = learn_evidence(measures)
+    enough = evidence.informative.sum() >= FEWEST_ROWS
+    slips = find_slips(evidence, _starts(rows["doc"])) if enough else []
+    suspects = _describe(rows, files, slips)
+    profile, certainty = _profile(evidence)
+    filled = lengths_of(measures[:, 0]) > 0
+    copied = int((filled & (measures[:, 0, 0] == measures[:, 1, 0])).sum())
+
+    verdict: Verdict = "aligned" if enough and certainty > 3 else "undecided"
+    if suspects:
+        verdict = "misaligned"
+    elif copied >= max(FEWEST_ROWS, 0.9 * filled.sum()):
+        verdict = "copied"
+
+    chosen = sample_rows(len(rows))
+    paired = measures[chosen[evidence.informative[chosen]]]
+    mispaired = np.stack([paired[:, 0], np.random.default_rng(0).permutation(paired[:, 1])], axis=1)
+    return Diagnosis(
+        verdict=verdict,
+        rows=len(rows),
+        length_correlation=length_correlation(paired),
+        mispaired_length_correlation=length_correlation(mispaired),
+        anchor_agreement=_anchor_agreement(paired),
+        mispaired_anchor_agreement=_anchor_agreement(mispaired),
+        copied_rows=copied,
+        suspects=suspects,
+        profile=profile,
+    )
+
+
+def _anchor_agreement(measures: np.ndarray) -> float:
+    anchors = cues_of(measures)[..., FIRST_NUMBER:]
+    if len(measures) >= FEWEST_ROWS:  # what stands in most rows agrees however they are paired
+        anchors = anchors[..., anchors.mean(axis=0).min(axis=0) < 0.5]
+    possible = anchors.sum(axis=2).min(axis=1).sum()
+    return float(anchors.all(axis=1).sum() / possible) if possible else 0.0
+
+
+def _profile(evidence: RowEvidence) -> tuple[list[ProfileBin], float]:
+    """The evidence along the corpus, and by how many standard errors paired rows beat mispaired ones."""
+    count = len(evidence.measures)
+    edges = np.linspace(0, count, min(_PROFILE_BINS, -(-count // 10)) + 1).astype(int).tolist()
+    profile, lead, squares = [], 0.0, 1.0
+    for start, stop in pairwise(edges):
+        paired, mispaired = contrast(evidence, start, stop)
+        profile.append(
+            ProfileBin(start, stop, round(float(paired.mean()), 3), round(float(mispaired.mean()), 3))
+        )
+        lead += float((paired - mispaired).sum())
+        squares += float(((paired - mispaired) ** 2).sum())
+    return profile, lead / squares**0.5
+
+
+def _describe(rows: pa.Table, files: list[tuple[str, str]], slips: list[Run]) -> list[SuspectRange]:
+    """Cut the slips at the ends of files, and add the lines that one file of a pair has too many."""
+    suspects: list[SuspectRange] = []
+    slip_stops = [slip.stop for slip in slips]
+    for span in file_spans(rows):
+        inside = []
+        for start, stop, offset in slips[bisect_right(slip_stops, span.start) :]:
+            if start >= span.stop:
+                break
+            inside.append(Run(max(start, span.start), min(stop, span.stop), offset))
+        extra_lines = span.tgt_stop - span.src_stop
+        if extra_lines:
+            tail = Run(min(span.src_stop, span.tgt_stop), span.stop, None)
+            while inside and inside[-1].stop >= tail.start - 5:
+                last = inside.pop()
+                tail = Run(min(last.start, tail.start), tail.stop, last.offset)
+            inside.append(tail)
+        for start, stop, offset in inside:
+            shown = min(stop - start, 3) if len(suspects) < _RANGES_WITH_SAMPLES else 0
+            middle = start + min((stop - start - shown) // 2, 5)  # clear of the uncertain edge
+            samples = [
+                Sample(row["src_line"], row["src"] or "", row["tgt"] or "")
+                for row in rows.slice(middle, shown).to_pylist()
+            ]
+            lines = rows["src_line"][start].as_py(), rows["src_line"][stop - 1].as_py()
+            names = files[rows["file"][start].as_py()]
+            extra = extra_lines if stop == span.stop else 0
+            suspects.append(SuspectRange(start, stop, *names, *lines, offset, extra, samples))
+    return suspects

@@ -1,0 +1,165 @@
+"""Pairing the suspect rows of a corpus anew.
+
+Long runs at one offset are followed with the cheap evidence of diagnosis. The sentence aligner
+sees only what lies between them, so one lost line costs little however many rows it shifts.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lingo_dm.alignment.aligner import align_sides
+from lingo_dm.alignment.diagnosis import FileSpan, file_spans
+from lingo_dm.alignment.documents import CONFIDENT
+from lingo_dm.alignment.pairing import RowEvidence, Run
+from lingo_dm.alignment.search import Path
+from lingo_dm.alignment.slips import steady_runs
+from lingo_dm.alignment.wording import WordEvidence
+from lingo_dm.alignment.words import split_words
+
+_MARGIN = 40  # rows on either hand of a break that the aligner sees too: breaks are placed roughly
+_WINDOW = 20_000  # rows aligned at once, which bounds memory
+_TEACHING_ROWS = 3000
+
+
+class Stretch(NamedTuple):
+    src_start: int
+    src_stop: int
+    tgt_start: int
+    tgt_stop: int
+
+    @property
+    def size(self) -> int:
+        return max(self.src_stop - self.src_start, self.tgt_stop - self.tgt_start)
+
+
+class Pairing(NamedTuple):
+    """Every pair that is kept: whole runs of rows, and single beads as rows of a Stretch's fields."""
+
+    runs: list[Run]
+    beads: np.ndarray
+
+
+def pair_anew(
+    rows: pa.Table, evidence: RowEvidence, suspects: list[tuple[int, int]], keep_merged: bool
+) -> Pairing:
+    suspected = np.zeros(len(rows) + 1, bool)
+    for start, stop in suspects:
+        suspected[start:stop] = True
+    runs: list[Run] = []
+    stretches: list[Stretch] = []
+    for span in file_spans(rows):
+        row = tgt_row = span.start
+        for run in _trusted_runs(evidence, span, suspected):
+            stretches.append(Stretch(row, run.start, tgt_row, run.start + (run.offset or 0)))
+            runs.append(run)
+            row, tgt_row = run.stop, run.stop + (run.offset or 0)
+        stretches.append(Stretch(row, span.src_stop, tgt_row, span.tgt_stop))
+    lessons = _lessons(runs)
+    paths = _align_stretches(rows, [stretch for stretch in stretches if stretch.size], lessons)
+    beads = np.concatenate(
+        [np.zeros((0, 4), np.int64), *(_choose(path, suspected, keep_merged) for path in paths)]
+    )
+    return Pairing(runs, beads[np.argsort(beads[:, 0])])
+
+
+def _trusted_runs(evidence: RowEvidence, span: FileSpan, suspected: np.ndarray) -> Iterator[Run]:
+    """The rows of a file that need no aligner: far from any suspect, or steady at some offset."""
+    edges = span.start + np.flatnonzero(
+        np.diff(suspected[span.start : span.stop], prepend=False, append=False)
+    )
+    regions: list[list[int]] = []
+    for start, stop in edges.reshape(-1, 2).tolist():
+        if regions and start - _MARGIN < regions[-1][1] + 2 * _MARGIN:
+            start = regions.pop()[0] + _MARGIN
+        regions.append([max(start - _MARGIN, span.start), min(stop + _MARGIN, span.stop)])
+    row = span.start
+    for start, stop in regions:
+        if row < start:
+            yield Run(row, start, 0)
+        for run in steady_runs(evidence, start, min(stop, span.src_stop), min(stop, span.tgt_stop)):
+            yield Run(run.start + _MARGIN, run.stop - _MARGIN, run.offset)
+        row = stop
+    if row < span.stop:
+        yield Run(row, span.stop, 0)
+
+
+def _lessons(runs: list[Run]) -> list[Stretch]:
+    """Trusted rows next to the breaks, aligned along with them for the lexicon to learn from."""
+    lessons = []
+    share = max(_TEACHING_ROWS // (2 * len(runs) + 1), 20)
+    for start, stop, offset in runs[: _TEACHING_ROWS // share // 2]:
+        middle = (start + stop) // 2
+        for first, last in ((start, min(start + share, middle)), (max(stop - share, middle), stop)):
+            lessons.append(Stretch(first, last, first + (offset or 0), last + (offset or 0)))
+    return lessons
+
+
+def _align_stretches(rows: pa.Table, stretches: list[Stretch], lessons: list[Stretch]) -> Iterator[Path]:
+    batch: list[Stretch] = []
+    batch_size = 0
+    for stretch in stretches:
+        while stretch.size > _WINDOW:
+            path, stretch = _align_head(rows, stretch, lessons)
+            yield path
+        if batch_size + stretch.size > _WINDOW:
+            yield from _align_together(rows, batch + lessons)[: len(batch)]
+            batch, batch_size = [], 0
+        batch.append(stretch)
+        batch_size += stretch.size
+    if batch:
+        yield from _align_together(rows, batch + lessons)[: len(batch)]
+
+
+def _align_head(rows: pa.Table, stretch: Stretch, lessons: list[Stretch]) -> tuple[Path, Stretch]:
+    """Align one window of a long stretch up to a confident pair, and return what remains."""
+    src_start, src_stop, tgt_start, tgt_stop = stretch
+    head = Stretch(
+        src_start, min(src_start + _WINDOW, src_stop), tgt_start, min(tgt_start + _WINDOW, tgt_stop)
+    )
+    path = _align_together(rows, [head, *lessons])[0]
+    sure = np.flatnonzero(path.paired & (path.confidence >= CONFIDENT))
+    if len(sure) < _WINDOW // 20:  # unrelated text, and there may be millions of rows of it
+        return path, Stretch(src_stop, src_stop, tgt_stop, tgt_stop)
+    last = sure[len(sure) * 19 // 20]  # the window's end is arbitrary, and bends the path near it
+    return path[: last + 1], Stretch(int(path.spans[last, 1]), src_stop, int(path.spans[last, 3]), tgt_stop)
+
+
+def _align_together(rows: pa.Table, stretches: list[Stretch]) -> list[Path]:
+    """A path for each stretch, in the corpus's row positions."""
+    bounds = np.array(stretches)
+    corners = np.concatenate([[[0, 0]], np.cumsum(bounds[:, 1::2] - bounds[:, ::2], axis=0)])
+    texts = [
+        pa.chunked_array(
+            [chunk for start, stop in spans for chunk in rows[side][start:stop].chunks], pa.large_string()
+        )
+        for side, spans in (("src", bounds[:, :2]), ("tgt", bounds[:, 2:]))
+    ]
+    src, tgt = split_words(*texts)
+    paths = align_sides(src, tgt, corners, [WordEvidence(src, tgt)])
+    return [
+        Path(path.spans + np.repeat(start, 2), path.confidence)
+        for path, start in zip(paths, bounds[:, ::2], strict=True)
+    ]
+
+
+def _choose(path: Path, suspected: np.ndarray, keep_merged: bool) -> np.ndarray:
+    """The confident beads; but rows that nobody suspected stay as they were, unless a slip is proven."""
+    single = (path.sizes == 1).all(axis=1)
+    sure = path.paired & (path.confidence >= CONFIDENT)
+    in_place = single & (path.spans[:, 0] == path.spans[:, 2])
+    kept = sure & (single | keep_merged)
+    chosen = []
+    # The confident pairs that stand in place divide the path into passages.
+    posts = np.flatnonzero(sure & in_place)
+    for first, last in zip([0, *(posts + 1)], [*posts, len(single)], strict=True):
+        if first == last:
+            continue
+        start, stop = path.spans[first:last, 0].min(), path.spans[first:last, 1].max()
+        square = (start, stop) == (path.spans[first:last, 2].min(), path.spans[first:last, 3].max())
+        if square and not suspected[start:stop].any() and not (sure & single)[first:last].any():
+            kept[first:last] = False
+            chosen.append(np.arange(start, stop)[:, None] + [0, 1, 0, 1])
+    return np.concatenate([path.spans[kept], *chosen])

@@ -1,0 +1,129 @@
+"""A rough first path through a very wide band, from lengths and rare words spelt alike.
+
+It costs a few nanoseconds a node, and lets the careful search start in a narrow band.
+"""
+
+import numpy as np
+
+from lingo_dm.alignment.band import Band, span_sums
+from lingo_dm.alignment.lengths import LengthModel, length_bins
+from lingo_dm.alignment.search import Path
+from lingo_dm.alignment.words import Side
+from lingo_dm.arrays import kernel
+
+_HALF_WIDTH, _MOST_HALF_WIDTH = 600, 5000
+_RARE = 30  # sentences
+_MERGE, _OPEN, _EXTEND = np.float32(-2.5), np.float32(-5.0), np.float32(-0.35)
+_NEVER = np.float32(-1e30)
+# Bits of a node's record, above the two that name its best bead.
+_ENDS_SRC_GAP, _ENDS_TGT_GAP, _SRC_GAP_GOES_ON, _TGT_GAP_GOES_ON = 4, 8, 16, 32
+
+
+def sketch_path(src: Side, tgt: Side, corners: np.ndarray) -> tuple[Path, LengthModel]:
+    """The better of two guesses at the length ratio: nothing is missing, or nothing is merged."""
+    by_sentence = LengthModel.guess(length_bins(src.lengths), length_bins(tgt.lengths))
+    by_total = LengthModel(
+        float(np.log((tgt.lengths.sum() + 4 * len(tgt)) / (src.lengths.sum() + 4 * len(src))))
+    )
+    guesses = [by_total] if abs(by_total.shift - by_sentence.shift) < 0.05 else [by_total, by_sentence]
+    shared = _rare_shared_words(src, tgt)
+    results = [(*_widening_search(src, tgt, corners, model, shared), model) for model in guesses]
+    _, nodes, model = max(results, key=lambda result: result[0])
+    return Path.through(nodes, np.ones(len(nodes) - 1)), model
+
+
+def _widening_search(
+    src: Side, tgt: Side, corners: np.ndarray, model: LengthModel, shared: tuple[np.ndarray, ...]
+) -> tuple[float, np.ndarray]:
+    src_bins, tgt_bins = (length_bins(span_sums(side.lengths)[:, 1:3].T).copy() for side in (src, tgt))
+    table = model.log_ratios(src_bins[0, 1:], tgt_bins[0, 1:])
+    half_width = _HALF_WIDTH
+    while True:
+        band = Band.through(corners, half_width)
+        rows, records = np.full((5, len(tgt) + 3), _NEVER), np.empty(band.cells, np.uint8)
+        rows[4] = 0
+        score = _fill(*band, src_bins, tgt_bins, table, src.starts, src.words, *shared, rows, records)
+        nodes = np.zeros((len(src) + len(tgt) + 1, 2), np.int64)
+        nodes = nodes[: _trace(band.origin, records, len(src), len(tgt), nodes) + 1][::-1]
+        straying = np.abs(nodes[:, 1] - np.interp(nodes[:, 0], *corners.T)).max()
+        if straying < 0.75 * half_width or half_width >= min(_MOST_HALF_WIDTH, len(tgt)):
+            return score, nodes
+        half_width *= 3
+
+
+def _rare_shared_words(src: Side, tgt: Side) -> tuple[np.ndarray, ...]:
+    """By word: where its target sentences start in a list, that list, and the worth of a match."""
+    src_counts, tgt_counts = src.word_counts(), tgt.word_counts()
+    most = np.maximum(np.maximum(src_counts, tgt_counts), 1)
+    alike = np.minimum(src_counts, tgt_counts) / most
+    rare = (alike >= 0.5) & (most <= min(_RARE, len(tgt) / 10))
+    sentences = np.repeat(np.arange(len(tgt)), np.diff(tgt.starts))[rare[tgt.words]]
+    starts = np.concatenate([[0], np.cumsum(tgt_counts * rare)])
+    worth = 0.5 * alike * np.log1p(np.minimum(len(tgt) / most, 200))
+    return starts, sentences[np.argsort(tgt.words[rare[tgt.words]], kind="stable")], worth.astype(np.float32)
+
+
+@kernel
+def _fill(
+    low: np.ndarray,
+    high: np.ndarray,
+    origin: np.ndarray,
+    src_bins: np.ndarray,
+    tgt_bins: np.ndarray,
+    table: np.ndarray,
+    word_starts: np.ndarray,
+    words: np.ndarray,
+    match_starts: np.ndarray,
+    matches: np.ndarray,
+    match_worth: np.ndarray,
+    rows: np.ndarray,
+    records: np.ndarray,
+) -> float:
+    """Viterbi over 1-1, 1-2, 2-1 and gaps. Node j of a row is kept at index j + 2."""
+    in_src_gap, bonus = rows[3], rows[4]
+    for i in range(len(low)):
+        now, last, before_last = rows[i % 3], rows[(i + 2) % 3], rows[(i + 1) % 3]
+        for j in range(low[max(i - 3, 0)], low[i]):
+            now[j + 2] = _NEVER
+        for at in range(word_starts[max(i - 1, 0)], word_starts[i]):
+            for match in range(match_starts[words[at]], match_starts[words[at] + 1]):
+                if low[i] <= matches[match] + 1 < high[i]:
+                    bonus[matches[match] + 1] += match_worth[words[at]]
+        one, two, record = table[src_bins[0, i]], table[src_bins[1, i]], records[origin[i] + low[i] :]
+        left = in_tgt_gap = _NEVER
+        for step in range(high[i] - low[i]):
+            j = np.uint64(low[i] + step)
+            next_j, here = j + np.uint64(1), j + np.uint64(2)
+            single, double = np.uint32(tgt_bins[0, j]), np.uint32(tgt_bins[1, j])
+            one_one = last[next_j] + one[single]
+            one_two, two_one = last[j] + one[double] + _MERGE, before_last[next_j] + two[single] + _MERGE
+            merged = max(one_two, two_one)
+            flags = (merged > one_one) * (1 + (two_one > one_two))
+            best = max(one_one, merged) + bonus[j] if i or j else np.float32(0)
+            bonus[j] = 0
+            flags += _SRC_GAP_GOES_ON * (in_src_gap[j] + _EXTEND > last[here] + _OPEN)
+            in_src_gap[j] = max(in_src_gap[j] + _EXTEND, last[here] + _OPEN)
+            flags += _ENDS_SRC_GAP * (in_src_gap[j] > best)
+            best = max(best, in_src_gap[j])
+            flags += _TGT_GAP_GOES_ON * (in_tgt_gap + _EXTEND > left + _OPEN)
+            in_tgt_gap = max(in_tgt_gap + _EXTEND, left + _OPEN)
+            record[step] = flags + _ENDS_TGT_GAP * (in_tgt_gap > best)
+            left, now[here] = best, max(best, in_tgt_gap)
+    return now[len(now) - 1]
+
+
+@kernel
+def _trace(origin: np.ndarray, records: np.ndarray, i: int, j: int, nodes: np.ndarray) -> int:
+    count = gap = 0
+    while i or j:
+        nodes[count, 0], nodes[count, 1] = i, j
+        count += 1
+        record = records[origin[i] + j]
+        gap = gap or record & _ENDS_TGT_GAP or record & _ENDS_SRC_GAP
+        if gap == _ENDS_TGT_GAP:
+            gap, j = gap * (record & _TGT_GAP_GOES_ON > 0), j - 1
+        elif gap == _ENDS_SRC_GAP:
+            gap, i = gap * (record & _SRC_GAP_GOES_ON > 0), i - 1
+        else:
+            i, j = i - 1 - (record & 3 == 2), j - 1 - (record & 3 == 1)
+    return count

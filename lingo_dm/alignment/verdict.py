@@ -1,0 +1,117 @@
+"""The result of a diagnosis, and how it prints."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+Verdict = Literal["aligned", "misaligned", "copied", "undecided"]
+_RANGES_PRINTED = 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    line: int
+    src: str
+    tgt: str
+
+
+@dataclass(frozen=True)
+class SuspectRange:
+    """Rows `start` to `stop` (exclusive) of the corpus, which lie in one file or pair of files."""
+
+    start: int
+    stop: int
+    src_file: str
+    tgt_file: str
+    first_line: int
+    last_line: int
+    offset: int | None  # the translation of row i stands in row i + offset; None if unknown
+    extra_lines: int  # how many more lines the target file has than the source file
+    samples: list[Sample]  # for the first hundred ranges only
+
+    def place(self) -> str:
+        if not self.src_file:
+            return f"rows {self.start} to {self.stop - 1}"
+        files = " and ".join(dict.fromkeys([self.src_file, self.tgt_file]))
+        return f"{files}, lines {self.first_line} to {self.last_line}"
+
+    def __str__(self) -> str:
+        findings = []
+        if self.offset:
+            way = "below" if self.offset > 0 else "above"
+            findings.append(
+                f"likely offset {self.offset:+d} (each target stands {abs(self.offset)} {way} its source)"
+            )
+        if self.extra_lines:
+            longer = "target" if self.extra_lines > 0 else "source"
+            findings.append(f"unequal line counts (the {longer} has {abs(self.extra_lines):,} more)")
+        return f"{self.place()}: {'; '.join(findings) or 'the sides do not match, at any single offset'}"
+
+
+@dataclass(frozen=True)
+class ProfileBin:
+    """Mean evidence, in nats a row, that rows are translations: as paired, and with their neighbours."""
+
+    start: int
+    stop: int
+    paired: float
+    mispaired: float
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Whether the two sides of a corpus are in step. A measure that cannot be taken is 0."""
+
+    verdict: Verdict
+    rows: int
+    length_correlation: float
+    mispaired_length_correlation: float
+    anchor_agreement: float  # the share of names and numbers that the other side has too
+    mispaired_anchor_agreement: float
+    copied_rows: int
+    suspects: list[SuspectRange]
+    profile: list[ProfileBin]
+
+    @property
+    def suspect_ranges(self) -> list[tuple[int, int]]:
+        return [(suspect.start, suspect.stop) for suspect in self.suspects]
+
+    def looks_aligned(self) -> bool:
+        """False only on evidence: a corpus that is too small to judge passes."""
+        return self.verdict in ("aligned", "undecided")
+
+    def summary(self) -> str:
+        if self.verdict == "aligned":
+            return f"aligned: no slip found in {self.rows:,} rows"
+        if self.verdict == "undecided":
+            return f"undecided: too little evidence in {self.rows:,} rows to tell whether they are in step"
+        if self.verdict == "copied":
+            return f"not a translation: the target copies the source in {self.copied_rows:,} of {self.rows:,} rows"
+        suspect_rows, count = sum(stop - start for start, stop in self.suspect_ranges), len(self.suspects)
+        where = "1 range" if count == 1 else f"{count:,} ranges"
+        return f"misaligned: {suspect_rows:,} of {self.rows:,} rows are suspect, in {where}"
+
+    def to_dict(self) -> dict[str, Any]:
+        derived = {"looks_aligned": self.looks_aligned(), "summary": self.summary()}
+        return {**derived, "suspect_ranges": [list(span) for span in self.suspect_ranges], **asdict(self)}
+
+    def __str__(self) -> str:
+        lines = [
+            self.summary(),
+            "                      as paired  mispaired",
+            f"  length correlation  {self.length_correlation:9.2f}  {self.mispaired_length_correlation:9.2f}",
+            f"  names and numbers   {self.anchor_agreement:9.2f}  {self.mispaired_anchor_agreement:9.2f}",
+        ]
+        for suspect in self.suspects[:_RANGES_PRINTED]:
+            lines.append(str(suspect))
+            for sample in suspect.samples:
+                label = sample.line if suspect.src_file else sample.line - 1
+                lines += [f"  {label:>8}  {_clip(sample.src)}", f"  {'':>8}  {_clip(sample.tgt)}"]
+        if len(self.suspects) > _RANGES_PRINTED:
+            lines.append(f"and {len(self.suspects) - _RANGES_PRINTED:,} more ranges")
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= 100 else text[:99] + "…"

@@ -1,0 +1,102 @@
+"""Sentences of any script as word ids, with no dictionary and no model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from lingo_dm.alignment.characters import (
+    CAPITAL,
+    DIGIT,
+    FOLDED,
+    IDEOGRAPH,
+    IGNORED,
+    KIND,
+    LETTER,
+    MARK,
+    MARKS,
+    PUNCTUATION,
+    SPACE,
+    UNSPACED,
+    WIDTH,
+    character_table,
+    read_character,
+)
+from lingo_dm.alignment.measures import lengths_of, measure_sentences
+from lingo_dm.arrays import kernel, text_buffers
+
+STEM_LETTERS = 5  # a crude stemmer that works in any language
+MOST_WORDS = 400  # of one line; learning is quadratic in it
+EDGE_CLASSES = len(MARKS) + 3  # a mark; or else a capital, a small letter, anything else
+
+
+@dataclass(frozen=True)
+class Side:
+    """The sentences of one language. Sentence i is `words[starts[i]:starts[i + 1]]`."""
+
+    words: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+    openings: np.ndarray  # the class of each sentence's first character
+    endings: np.ndarray
+    vocabulary_size: int
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def word_counts(self) -> np.ndarray:
+        return np.bincount(self.words, minlength=self.vocabulary_size)
+
+
+def split_words(src: pa.Array | pa.ChunkedArray, tgt: pa.Array | pa.ChunkedArray) -> tuple[Side, Side]:
+    """The same spelling gets the same id on both sides, which is where learning starts."""
+    split = []
+    for texts in (src, tgt):
+        data, offsets = text_buffers(texts)
+        keys = np.empty(offsets[-1] - offsets[0] + 1, np.int64)
+        starts, edges = np.zeros(len(offsets), np.int64), np.zeros((2, len(texts)), np.int32)
+        _split(data, offsets, character_table(), keys, starts, edges)
+        split.append((keys[: starts[-1]].copy(), starts, lengths_of(measure_sentences(texts)), *edges))
+    vocabulary, ids = np.unique(np.concatenate([split[0][0], split[1][0]]), return_inverse=True)
+    words = np.split(ids.astype(np.uint32), [len(split[0][0])])
+    return Side(words[0], *split[0][1:], len(vocabulary)), Side(words[1], *split[1][1:], len(vocabulary))
+
+
+@kernel
+def _split(
+    data: np.ndarray,
+    offsets: np.ndarray,
+    table: np.ndarray,
+    keys: np.ndarray,
+    starts: np.ndarray,
+    edges: np.ndarray,
+) -> None:
+    count = 0
+    for row in range(len(offsets) - 1):
+        at, previous, width, recent = offsets[row], SPACE, 0, 0
+        while at < offsets[row + 1]:
+            code, at = read_character(data, at)
+            kind, folded = table[code, KIND], table[code, FOLDED]
+            if kind == IGNORED:
+                continue
+            if kind != SPACE:
+                edge = table[code, MARK]
+                if not edge and kind in (CAPITAL, LETTER):
+                    edge = len(MARKS) + 1 + (kind == LETTER)
+                if count == starts[row]:
+                    edges[0, row] = edge
+                edges[1, row] = edge
+            if kind == CAPITAL:
+                kind = LETTER
+            if kind == UNSPACED:  # overlapping triples of letters stand in for words
+                recent = ((recent if previous == UNSPACED else 0) << 16 | folded) & 0xFFFFFFFFFFFF
+                keys[count] = recent
+                count += 1
+            elif kind in (IDEOGRAPH, PUNCTUATION) or (kind != SPACE and kind != previous):
+                keys[count], width = folded, table[code, WIDTH]
+                count += 1
+            elif kind == DIGIT or (kind == LETTER and width < STEM_LETTERS):
+                keys[count - 1] = keys[count - 1] * 1000003 + folded
+                width += table[code, WIDTH]
+            previous = kind
+        count = starts[row + 1] = min(count, starts[row] + MOST_WORDS)
