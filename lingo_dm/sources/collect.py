@@ -9,7 +9,7 @@ import pyarrow as pa
 from lingo_dm.errors import LingoError
 from lingo_dm.rows import DROPPED, Chunk, number_array
 from lingo_dm.sources.options import CHUNK_BYTES, CHUNK_ROWS, ReadOptions
-from lingo_dm.sources.text import strings
+from lingo_dm.sources.strings import encoded_strings, strings
 
 Row = tuple[int, Sequence[str]]  # the line; then source, target and perhaps the document
 
@@ -31,7 +31,8 @@ def skip_or_raise(rows: Sequence[Malformed], file: str, options: ReadOptions) ->
         )
     lines, _, texts = zip(*rows, strict=True)
     file_names, reasons, blanks = (strings([text] * len(rows)) for text in (file, "malformed", ""))
-    columns = [file_names, number_array(np.array(lines, np.int64)), reasons, strings(texts), blanks]
+    written = encoded_strings([text.encode(errors="backslashreplace") for text in texts])
+    columns = [file_names, number_array(np.array(lines, np.int64)), reasons, written, blanks]
     return pa.Table.from_arrays(columns, schema=DROPPED)
 
 
@@ -45,28 +46,28 @@ def make_chunk(
 def collect(rows: Iterable[Row | Malformed], file: str, note: str, options: ReadOptions) -> Iterator[Chunk]:
     remaining = iter(rows)
     while True:
-        lines, cells, malformed, size = [], [], [], 0
+        lines: list[int] = []
+        cells: list[bytes] = []
+        malformed, size = [], 0
         for row in remaining:
+            if not isinstance(row, Malformed):
+                try:
+                    cells += [cell.encode() for cell in row[1]]
+                    lines.append(row[0])
+                    size += len(row[1][0]) + len(row[1][1])
+                except UnicodeEncodeError:
+                    row = Malformed(row[0], "half of a surrogate pair is no character", ascii(row[1]))
             if isinstance(row, Malformed):
                 malformed.append(row)
+                size += len(row.text) + 100
                 if options.on_malformed == "raise":
                     break
-                size += len(row.text)
-            else:
-                lines.append(row[0])
-                cells.append(row[1])
-                size += len(row[1][0]) + len(row[1][1])
             if size > CHUNK_BYTES or len(lines) == CHUNK_ROWS:
                 break
         if not lines and not malformed:
             return
-        skipped = skip_or_raise(malformed, file, options)
-        try:
-            columns = [strings(column) for column in zip(*cells, strict=True)] or [strings([])] * 2
-        except UnicodeEncodeError as error:
-            line = next(line for line, row in zip(lines, cells, strict=True) if error.object in row)
-            raise LingoError(
-                f"{file}, line {line}: the text holds half of a surrogate pair, which is no character. "
-                "Mend it, or decode the text with its true encoding."
-            ) from error
-        yield make_chunk(columns, np.array(lines, np.int64), file, note, skipped)
+        width = 2 if options.doc_col is None else 3
+        columns = [encoded_strings(cells[at::width]) for at in range(width)]
+        yield make_chunk(
+            columns, np.array(lines, np.int64), file, note, skip_or_raise(malformed, file, options)
+        )

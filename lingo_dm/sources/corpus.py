@@ -27,8 +27,8 @@ from lingo_dm.sources.locations import (
 from lingo_dm.sources.options import ReadOptions
 from lingo_dm.sources.parallel import pair_files, read_parallel, require_equal_lengths
 from lingo_dm.sources.stamps import digest, stamp_files
+from lingo_dm.sources.strings import byte_lengths, text_bytes
 from lingo_dm.sources.tables import is_table, read_in_memory
-from lingo_dm.sources.text import byte_lengths, text_bytes
 
 
 class Corpus(DataSource):

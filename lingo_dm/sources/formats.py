@@ -17,8 +17,8 @@ _MODULES = {
     "parquet": "tables",
     "arrow": "tables",
     "xlsx": "spreadsheets",
-    "tmx": "exchange",
-    "xliff": "exchange",
+    "tmx": "tmx",
+    "xliff": "xliff",
 }
 _SYNONYMS = {
     "tab": "tsv",
@@ -32,7 +32,6 @@ _SYNONYMS = {
     "sdlxliff": "xliff",
     "mqxliff": "xliff",
 }
-FORMATS = ("text", *_MODULES)
 
 
 def format_of(path: str, given: str | None) -> str:

@@ -15,8 +15,8 @@ from lingo_dm.sources.columns import choose_columns
 from lingo_dm.sources.locations import File
 from lingo_dm.sources.options import CHUNK_BYTES, CHUNK_ROWS, ReadOptions
 from lingo_dm.sources.records import read_records
-from lingo_dm.sources.text import byte_lengths, strings
-from lingo_dm.sources.values import to_text
+from lingo_dm.sources.strings import byte_lengths, strings
+from lingo_dm.sources.values import cell_text
 
 Batch = pa.Table | pa.RecordBatch
 
@@ -53,7 +53,7 @@ def read_in_memory(data: Any, name: str, options: ReadOptions) -> Iterator[Chunk
         return _read_frame(data, name, options)
     if hasattr(data, "with_format"):  # Hugging Face; its `data` would ignore `select` and `shuffle`
         if data.features is None:
-            return read_records(enumerate(data, 1), name, options, lambda value: to_text(value, {}))
+            return read_records(enumerate(data, 1), name, options, cell_text)
         return _read(
             data.features.arrow_schema, lambda _: data.with_format("arrow").iter(CHUNK_ROWS), name, options
         )
@@ -74,7 +74,7 @@ def _read_frame(frame: Any, name: str, options: ReadOptions) -> Iterator[Chunk]:
         return read_in_memory(pa.table(columns, names=names), name, options)
     # A column of mixed types, as read from a spreadsheet, has no Arrow type.
     records = (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
-    return read_records(enumerate(records, 1), name, options, lambda value: to_text(value, {}))
+    return read_records(enumerate(records, 1), name, options, cell_text)
 
 
 def flat_columns(batch: Batch) -> pa.Table:

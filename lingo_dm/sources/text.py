@@ -3,51 +3,19 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.errors import LingoError
 from lingo_dm.sources.locations import File, find_files
 from lingo_dm.sources.options import CHUNK_BYTES, MAX_ROW_BYTES, ReadOptions, too_long
+from lingo_dm.sources.strings import byte_lengths, one_text
 
 # UTF-16 without a byte-order mark can be valid UTF-8, with a NUL beside each letter.
 _UNMARKED_UTF16 = re.compile(rb"\0?(?:[^\0]\0){4}")
-
-
-def strings(texts: Sequence[str]) -> pa.Array:
-    """`pa.array` for text, without the import of pandas that it sets off."""
-    encoded = [text.encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    return pa.LargeStringArray.from_buffers(
-        len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
-    )
-
-
-def one_text(data: bytes | memoryview) -> pa.Array:
-    """An array of one text, without a copy, to run Arrow's string functions on a whole block."""
-    offsets = np.array([0, len(data)], np.int64)
-    return pa.LargeStringArray.from_buffers(1, pa.py_buffer(offsets), pa.py_buffer(data))
-
-
-def _offsets(texts: pa.Array) -> np.ndarray:
-    """Of a large_string array. `arrays.text_buffers` would make plain text wait for numba's import."""
-    if not len(texts):
-        return np.zeros(1, np.int64)
-    return np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
-
-
-def byte_lengths(texts: pa.Array) -> np.ndarray:
-    return np.diff(_offsets(texts))
-
-
-def text_bytes(texts: pa.Array) -> memoryview:
-    """All the texts, end to end."""
-    offsets = _offsets(texts)
-    return memoryview(texts.buffers()[2] or b"")[offsets[0] : offsets[-1]]
 
 
 def utf8_pieces(file: File, options: ReadOptions) -> Iterator[bytes]:

@@ -7,36 +7,51 @@ import os
 import sys
 import uuid
 from collections.abc import Callable, Mapping
-from decimal import Decimal
 from typing import Any
+
+import numpy as np
 
 from lingo_dm.sources.options import MAX_DEPTH
 
 Converters = Mapping[type, Callable[[Any], str]]
+_PRINTABLE = (
+    numbers.Number,
+    np.bool_,
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    uuid.UUID,
+    os.PathLike,
+)
 
 
-def to_text(value: Any, converters: Converters) -> str:
-    """Raises ValueError for a value that has no obvious text."""
-    if converters and (kind := next((k for k in type(value).__mro__ if k in converters), None)):
-        text = converters[kind](value)
-        if not isinstance(text, str):
-            raise ValueError(f"the converter for {kind.__name__} gave {type(text).__name__}, not str")
-        return text
-    if isinstance(value, enum.Enum):
-        return value.value if isinstance(value.value, str) else value.name
+def cell_text(value: Any) -> str:
+    """Raises ValueError for a value that has no one obvious text."""
     if isinstance(value, str):
         return value
     if _is_missing(value):
         return ""
     if isinstance(value, bytes):
         return value.decode()
-    if isinstance(value, numbers.Number | Decimal | datetime.date | datetime.time | uuid.UUID | os.PathLike):
+    if isinstance(value, _PRINTABLE):
         return str(value)
-    if hasattr(value, "tolist"):  # NumPy and torch
+    raise ValueError(f"a value of type {type(value).__name__} is not text")
+
+
+def to_text(value: Any, converters: Converters) -> str:
+    """For custom sources, which may also yield their own types, labels and lists of tokens."""
+    if kind := next((kind for kind in type(value).__mro__ if kind in converters), None):
+        text = converters[kind](value)
+        if not isinstance(text, str):
+            raise ValueError(f"the converter for {kind.__name__} gave {type(text).__name__}, not str")
+        return text
+    if isinstance(value, enum.Enum):
+        return value.value if isinstance(value.value, str) else value.name
+    if hasattr(value, "tolist") and not isinstance(value, np.generic):  # arrays and tensors
         return to_text(value.tolist(), converters)
     if isinstance(value, list | tuple) and not any(isinstance(token, list | tuple) for token in value):
         return " ".join(to_text(token, converters) for token in value)
-    raise ValueError(f"a value of type {type(value).__name__} is not text")
+    return cell_text(value)
 
 
 def flatten(record: Any, prefix: str = "") -> dict[str, Any]:

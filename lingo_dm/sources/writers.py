@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lingo_dm.errors import LingoError, import_extra
 from lingo_dm.sources.options import MAX_ROW_BYTES, ReadOptions
-from lingo_dm.sources.text import byte_lengths, one_text, strings, text_bytes
+from lingo_dm.sources.strings import byte_lengths, one_text, strings, text_bytes
 
 Tables = Iterable[pa.Table]  # at least one, with the columns src, tgt and perhaps doc
 

@@ -1,0 +1,134 @@
+"""What TMX and XLIFF share: segments with inline codes, streamed through expat."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from xml.parsers import expat
+
+from lingo_dm.errors import LingoError
+from lingo_dm.rows import Chunk
+from lingo_dm.sources.collect import Malformed, Row, collect
+from lingo_dm.sources.locations import File
+from lingo_dm.sources.options import MAX_DEPTH, MAX_ROW_BYTES, ReadOptions, too_long
+from lingo_dm.sources.text import utf8_pieces
+
+_FEED_BYTES = 1 << 17
+# These hold the original format's markup. All other inline elements (hi, g, mrk, pc) hold text.
+_CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
+
+
+class SegmentReader:
+    """Walks the elements, and gathers the text of those for which a subclass calls `capture`."""
+
+    root: str
+
+    def __init__(self, file: File, options: ReadOptions) -> None:
+        if (options.src_col, options.tgt_col, options.doc_col) != (None, None, None):
+            raise LingoError(f"{file.name} has languages, not columns. Set only src_lang and tgt_lang.")
+        self.file, self.options = file, options
+        self.rows: list[Row | Malformed] = []
+        self.open_elements: list[str] = []
+        self.languages = options.src_lang, options.tgt_lang  # as the file spells them
+        self._parts: list[str] = []
+        self._text_depth = 0  # of the element whose text is being gathered
+        self._code: tuple[int, int] | None = None  # the open code's depth, and where its parts begin
+        self._codes_removed = 0
+        self.parser = expat.ParserCreate(None if options.is_utf8 else "utf-8")
+        self.parser.buffer_text = True
+        self.parser.StartElementHandler = self._start
+        self.parser.EndElementHandler = self._end
+        self.parser.CharacterDataHandler = self._parts.append
+        self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._refuse_entity
+
+    def start(self, name: str, attributes: dict[str, str]) -> None:
+        raise NotImplementedError
+
+    def end(self, name: str, text: str | None) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Called when the whole file has been read."""
+
+    def capture(self) -> None:
+        self._parts.clear()
+        self._text_depth = len(self.open_elements)
+
+    def error(self, problem: str) -> LingoError:
+        return LingoError(f"{self.file.name}, line {self.parser.CurrentLineNumber}: {problem}")
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in collect(self._rows(), self.file.name, "", self.options):
+            note = "languages {!r} and {!r}".format(*self.languages)
+            removed = f"; {self._codes_removed} inline code(s) removed" if self._codes_removed else ""
+            yield dataclasses.replace(chunk, note=note + removed)
+
+    def _rows(self) -> Iterator[Row | Malformed]:
+        fed = 0
+        for piece in self._pieces():
+            self._parse(piece, is_last=False)
+            fed += len(piece)
+            if not self._text_depth:
+                self._parts.clear()
+            waiting = (fed - self.parser.CurrentByteIndex) % 2**32  # expat's index may be 32 bits wide
+            if max(waiting // 2, sum(map(len, self._parts))) > MAX_ROW_BYTES:
+                raise too_long(self.file.name, self.parser.CurrentLineNumber)
+            yield from self.rows
+            self.rows.clear()
+        self._parse(b"", is_last=True)
+        self.finish()
+        yield from self.rows
+
+    def _pieces(self) -> Iterator[bytes]:
+        if self.options.is_utf8:  # the default, which leaves the encoding to the XML declaration
+            with self.file.open() as stream:
+                yield stream.read(_FEED_BYTES).lstrip(b" \t\r\n")
+                yield from iter(lambda: stream.read(_FEED_BYTES), b"")
+        else:
+            for piece in utf8_pieces(self.file, self.options):
+                yield from (piece[at : at + _FEED_BYTES] for at in range(0, len(piece), _FEED_BYTES))
+
+    def _parse(self, piece: bytes, is_last: bool) -> None:
+        try:
+            self.parser.Parse(piece, is_last)
+        except (expat.ExpatError, ValueError, LookupError) as error:
+            raise self.error(
+                f"not well-formed XML ({error}). Mend the file, check that it is complete, "
+                "or set `encoding` if it is not in the one that it declares."
+            ) from error
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        if ":" in name:
+            name = name.rpartition(":")[2]
+        elements = self.open_elements
+        if not elements and name != self.root:
+            raise self.error(f"the root element is <{name}>, not <{self.root}>. Check `format`.")
+        elements.append(name)
+        if len(elements) > MAX_DEPTH:
+            raise self.error(f"elements are nested deeper than the limit of {MAX_DEPTH}. Mend the file.")
+        if not self._text_depth:
+            self.start(name, attributes)
+        elif self._code is None and name in _CODES:
+            self._code = len(elements), len(self._parts)
+            self._codes_removed += 1
+        elif name == "cp":  # XLIFF 2's spelling of a character that XML cannot hold
+            if not re.fullmatch(r"(?i)0*(10|[0-9a-f])?[0-9a-f]{1,4}", attributes.get("hex", "")):
+                raise self.error("<cp> needs a code point as its `hex`. Mend the file.")
+            self._parts.append(chr(int(attributes["hex"], 16)))
+
+    def _end(self, _: str) -> None:
+        depth = len(self.open_elements)
+        name = self.open_elements.pop()
+        if not self._text_depth:
+            self.end(name, None)
+        elif depth == self._text_depth:
+            self._text_depth = 0
+            text = "".join(self._parts)
+            if len(text) > MAX_ROW_BYTES:
+                raise too_long(self.file.name, self.parser.CurrentLineNumber)
+            self.end(name, text)
+        elif self._code is not None and depth == self._code[0]:
+            del self._parts[self._code[1] :]
+            self._code = None
+
+    def _refuse_entity(self, name: str, *_: object) -> None:
+        raise self.error(f"the entity &{name}; is not expanded or fetched. Replace it with its text.")

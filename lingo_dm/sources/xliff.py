@@ -1,0 +1,61 @@
+"""XLIFF 1.2 and 2.x."""
+
+import math
+from collections.abc import Iterator
+
+from lingo_dm.rows import Chunk
+from lingo_dm.sources.languages import closeness
+from lingo_dm.sources.locations import File
+from lingo_dm.sources.options import ReadOptions
+from lingo_dm.sources.segments import SegmentReader
+
+
+def read_xliff(file: File, options: ReadOptions) -> Iterator[Chunk]:
+    return _Xliff(file, options).chunks()
+
+
+class _Xliff(SegmentReader):
+    root = "xliff"
+    _UNITS = ("trans-unit", "segment")  # of 1.2 and of 2. Proposed matches have other parents.
+
+    def __init__(self, file: File, options: ReadOptions) -> None:
+        super().__init__(file, options)
+        self._line = 0
+        self._texts: dict[str, str] = {}
+        self._sides = "source", "target"
+        self._first_languages: tuple[str, str] | None = None
+
+    def start(self, name: str, attributes: dict[str, str]) -> None:
+        if name in self._sides and self.open_elements[-2] in self._UNITS:
+            self.capture()
+        elif name in self._UNITS:
+            self._line, self._texts = self.parser.CurrentLineNumber, {}
+        elif name == "xliff" and "srcLang" in attributes:
+            self._orient(attributes["srcLang"], attributes.get("trgLang", ""))
+        elif name == "file" and "source-language" in attributes:
+            self._orient(attributes["source-language"], attributes.get("target-language", ""))
+
+    def end(self, name: str, text: str | None) -> None:
+        if text is not None:
+            self._texts[name] = text
+        elif name in self._UNITS:
+            self.rows.append((self._line, [self._texts.get(side, "") for side in self._sides]))
+
+    def _orient(self, source: str, target: str) -> None:
+        """Read the file backwards if that is the direction asked for."""
+        asked = self.options.src_lang, self.options.tgt_lang
+        wanted = self._first_languages if self._first_languages and asked == ("src", "tgt") else asked
+
+        def fit(offered: tuple[str, str]) -> int:
+            pairs = zip(wanted, offered, strict=True)
+            return math.prod(1 if w in ("src", "tgt", "") or not o else closeness(w, o) for w, o in pairs)
+
+        forwards, backwards = fit((source, target)), fit((target, source))
+        if not forwards and not backwards:
+            raise self.error(
+                f"this part translates {source!r} to {target!r}, not {wanted[0]!r} to {wanted[1]!r}. "
+                "Set src_lang and tgt_lang to match, or keep each language pair in a file of its own."
+            )
+        self._sides = ("source", "target") if forwards >= backwards else ("target", "source")
+        self.languages = (source, target) if forwards >= backwards else (target, source)
+        self._first_languages = self._first_languages or self.languages
