@@ -8,6 +8,8 @@ import pandas as pd
 
 from benchmarks.alignment_data import (
     GOLD_SETS,
+    as_rows,
+    with_swaps,
     clean_corpora,
     data_folder,
     gold_documents,
@@ -15,7 +17,13 @@ from benchmarks.alignment_data import (
     slipped,
     strict_f1,
 )
-from lingo_dm.alignment import Diagnosis, align_documents, diagnose_alignment, shuffle_target_side
+from lingo_dm.alignment import (
+    Diagnosis,
+    align_documents,
+    diagnose_alignment,
+    find_non_translations,
+    shuffle_target_side,
+)
 
 
 def diagnose(src: list[str], tgt: list[str]) -> Diagnosis:
@@ -66,11 +74,23 @@ def beads(methods: tuple[str, ...] = ("length", "lexical")) -> None:
             print(f"| {name} | {method} | " + " | ".join(f"{figure:.3f}" for figure in figures) + " |")
 
 
+def noise() -> None:
+    print(
+        "| corpus | swapped pairs removed | good pairs lost | lost from the clean corpus |\n|---|---|---|---|"
+    )
+    for name, (src, tgt) in clean_corpora(data_folder()).items():
+        noisy, swapped = with_swaps(tgt, 0.1)
+        found, in_clean = (find_non_translations(as_rows((src, side))) for side in (noisy, tgt))
+        print(
+            f"| {name} | {found[swapped].mean():.1%} | {found[~swapped].mean():.2%} | {in_clean.mean():.2%} |"
+        )
+
+
 def embedding() -> None:
     beads(("embedding",))
 
 
-PARTS = {part.__name__: part for part in (diagnosis, repair, beads, embedding)}
+PARTS = {part.__name__: part for part in (diagnosis, repair, beads, noise, embedding)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from lingo_dm.alignment import AlignmentCheck, check_alignment, measure_rows
@@ -63,6 +64,14 @@ def strict_f1(documents: Iterable[tuple[Iterable[Indices], Iterable[Indices]]]) 
 def slipped(lines: list[str], start: int, stop: int, by: int = 1) -> list[str]:
     """The lines from `start` to `stop` moved up, and the first of them put at their end."""
     return [*lines[:start], *lines[start + by : stop], *lines[start : start + by], *lines[stop:]]
+
+
+def with_swaps(lines: list[str], share: float, seed: int = 0) -> tuple[list[str], np.ndarray]:
+    """The lines with a random share of them exchanged among themselves, and which those are."""
+    chosen = np.random.default_rng(seed).permutation(len(lines))[: int(share * len(lines))]
+    order = np.arange(len(lines))
+    order[chosen] = np.roll(chosen, 1)
+    return [lines[line] for line in order], order != np.arange(len(lines))
 
 
 def damaged(count: int, rng: random.Random, lost_block: int = 0) -> list[tuple[int, ...]]:

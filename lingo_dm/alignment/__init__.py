@@ -5,6 +5,7 @@ from lingo_dm.alignment.diagnosis import diagnose_rows
 from lingo_dm.alignment.documents import Bead, align_documents, align_one_to_one
 from lingo_dm.alignment.frames import diagnose_alignment, shuffle_target_side
 from lingo_dm.alignment.measures import measure_rows
+from lingo_dm.alignment.noise import find_non_translations
 from lingo_dm.alignment.verdict import Diagnosis
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "check_alignment",
     "diagnose_alignment",
     "diagnose_rows",
+    "find_non_translations",
     "measure_rows",
     "shuffle_target_side",
 ]

@@ -2,6 +2,8 @@
 
 A model that is scored on the pairs it was learnt from would confirm any pairing of rare words.
 So each count loses its largest single contribution: no pair can vouch for itself.
+
+Both loops go word by word of the given side, so a dense row stands in for a table of word pairs.
 """
 
 from typing import NamedTuple
@@ -13,7 +15,6 @@ from lingo_dm.arrays import kernel
 
 SMOOTHING = 2.0  # sightings that a word's own counts must outweigh
 SAME_SPELLING = 2.0  # sightings credited to a word that is spelt alike on both sides
-DIAGONAL = 1.6  # how fast a word's claim fades with its distance from the place opposite
 LEAST_PROBABILITY = 0.003
 LEAST_UNEXPLAINED = 0.2
 ROUNDS = 2
@@ -33,6 +34,40 @@ class Lexicon(NamedTuple):
     unexplained: np.ndarray
 
 
+class _Pairs(NamedTuple):
+    """Pairs of spans: where each given word is sighted, and the words of each pair's other side."""
+
+    first_sighting: np.ndarray
+    sighting_pairs: np.ndarray
+    sighting_places: np.ndarray
+    first_partner: np.ndarray
+    partners: np.ndarray
+    partner_places: np.ndarray
+    shares: np.ndarray  # by pair: one over its number of given words
+
+    @classmethod
+    def of(cls, given: Side, other: Side, spans: np.ndarray) -> "_Pairs":
+        starts, words, places = _unroll(given, spans[:, :2])
+        order = np.sort(words.astype(np.int64) << 32 | np.arange(len(words))) & 0xFFFFFFFF
+        sizes = np.diff(starts)
+        pairs = np.repeat(np.arange(len(spans), dtype=np.uint32), sizes)
+        first = _starts(np.bincount(words, minlength=given.vocabulary_size))
+        shares = (1 / np.maximum(sizes, 1)).astype(np.float32)
+        return cls(first, pairs[order], places[order], *_unroll(other, spans[:, 2:]), shares)
+
+    def factors(self, lexicon: Lexicon) -> np.ndarray:
+        """By partner: how much likelier the given side makes it."""
+        factors = lexicon.unexplained[self.partners]
+        _sum_claims(*lexicon[:3], *self, np.zeros_like(lexicon.unexplained), factors)
+        return factors
+
+
+def word_scores(lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray) -> np.ndarray:
+    """By pair of spans: the log likelihood ratio of the other side's words."""
+    pairs = _Pairs.of(given, other, spans)
+    return np.diff(_starts(np.log(pairs.factors(lexicon), dtype=np.float64))[pairs.first_partner])
+
+
 def learn_lexicon(
     given: Side, other: Side, spans: np.ndarray, weights: np.ndarray, start: Lexicon | None = None
 ) -> Lexicon:
@@ -40,45 +75,41 @@ def learn_lexicon(
 
     With no spans, the result knows only that words spelt alike go together.
     """
-    bounds = np.concatenate([given.starts[spans[:, :2]], other.starts[spans[:, 2:]]], axis=1)
-    word_pairs = (bounds[:, 1] - bounds[:, 0]) * (bounds[:, 3] - bounds[:, 2])
+    word_pairs = (np.diff(given.starts[spans[:, :2]]) * np.diff(other.starts[spans[:, 2:]]))[:, 0]
     kept = np.flatnonzero(word_pairs)[:: int(word_pairs.sum()) // _MOST_WORD_PAIRS + 1]
-    bounds, weights = bounds[kept], weights[kept].astype(np.float32)
+    pairs, size = _Pairs.of(given, other, spans[kept]), given.vocabulary_size
+    partner_weights = np.repeat(weights[kept].astype(np.float32) * pairs.shares, np.diff(pairs.first_partner))
 
-    given_words, given_pairs, given_places = _unroll(given.words, bounds[:, 0], bounds[:, 1])
-    order = np.sort(given_words.astype(np.int64) << 32 | np.arange(len(given_words))) & 0xFFFFFFFF
-    size = given.vocabulary_size
-    sightings = _starts(np.bincount(given_words, minlength=size)), given_pairs[order], given_places[order]
-    other_words, _, other_places = _unroll(other.words, bounds[:, 2], bounds[:, 3])
-    partners = _starts(bounds[:, 3] - bounds[:, 2]), other_words, other_places
-    shares = (1 / (bounds[:, 1] - bounds[:, 0])).astype(np.float32)
-
-    given_counts, other_counts = given.word_counts(), other.word_counts()
-    frequency = (np.maximum(other_counts, 1) / max(len(other.words), 1)).astype(np.float32)
-    # A word that is common on one side and rare on the other is a false friend.
-    alike = np.minimum(given_counts, other_counts) / np.maximum(np.maximum(given_counts, other_counts), 1)
-    credit = (SAME_SPELLING * alike).astype(np.float32)
+    frequency = (np.maximum(other.word_counts, 1) / max(len(other.words), 1)).astype(np.float32)
+    given_frequency = given.word_counts / max(len(given.words), 1)
+    credit = (SAME_SPELLING * given.likeness(other)).astype(np.float32)
+    room = min(int(word_pairs[kept].sum()) // 2 + size, 100 * size)
 
     nothing = np.zeros(size + 1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32)
     lexicon = start or Lexicon(*nothing, np.ones(size, np.float32))
     for _ in range(ROUNDS):
-        totals = lexicon.unexplained[other_words]
-        scratch = np.zeros((4, size), np.float32)
-        _sum_claims(*lexicon[:3], *sightings, *partners, shares, scratch[0], totals, np.float32(DIAGONAL))
-        room = min(int(word_pairs[kept].sum()) // 2 + size, 64 * size)
         starts, words, ratios = (
-            np.zeros(size + 1, np.int64),
+            np.zeros_like(lexicon.starts),
             np.empty(room, np.uint32),
             np.empty(room, np.float32),
         )
-        pair_of_word = np.repeat(np.arange(len(bounds)), bounds[:, 3] - bounds[:, 2])
+        scratch = np.zeros((size, 6), np.float32), np.zeros(size + 1, np.uint32)
+        scale = partner_weights / pairs.factors(lexicon)
         _count_claims(
-            *lexicon, *sightings, *partners, (weights * shares)[pair_of_word] / totals, credit, frequency,
-            scratch, np.zeros((2, size + 1), np.uint32), starts, words, ratios, np.float32(DIAGONAL), SMOOTHING, LEAST_PROBABILITY
-        )  # fmt: skip
+            *lexicon,
+            *pairs[:-1],
+            scale,
+            credit,
+            frequency,
+            *scratch,
+            starts,
+            words,
+            ratios,
+            SMOOTHING,
+            LEAST_PROBABILITY,
+        )
         words, ratios = words[: starts[-1]].copy(), ratios[: starts[-1]].copy()
-        given_frequency = np.repeat(given_counts / max(len(given.words), 1), np.diff(starts))
-        explained = np.bincount(words, ratios * given_frequency, size)
+        explained = np.bincount(words, ratios * np.repeat(given_frequency, np.diff(starts)), size)
         ratios *= np.minimum((1 - LEAST_UNEXPLAINED) / explained[words], 1)
         lexicon = Lexicon(
             starts, words, ratios, np.maximum(1 - explained, LEAST_UNEXPLAINED).astype(np.float32)
@@ -90,104 +121,108 @@ def _starts(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes)])
 
 
-def _unroll(words: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The words of each span, with the span's number and their place in it, from 0 to 1."""
-    sizes = stops - starts
-    spans = np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
-    places = np.arange(len(spans)) - _starts(sizes)[spans]
-    return words[starts[spans] + places], spans, ((places + 0.5) / sizes[spans]).astype(np.float32)
+def _unroll(side: Side, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where each span starts in a list of their words, that list, and each word's place from 0 to 1."""
+    first, last = side.starts[spans].T
+    sizes = last - first
+    starts = _starts(sizes)
+    steps = np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
+    places = (steps + 0.5) / np.repeat(sizes, sizes)
+    return starts, side.words[np.repeat(first, sizes) + steps], places.astype(np.float32)
+
+
+@kernel
+def _nearness(place: float, other_place: float) -> float:
+    """Word order is roughly kept, so a word claims more of those that stand opposite. About 1 on average."""
+    return max(np.float32(0.2), np.float32(1.5) - np.float32(1.6) * abs(place - other_place))  # type: ignore
 
 
 @kernel
 def _sum_claims(
-    starts,
-    words,
-    ratios,
-    first_sighting,
-    pairs,
-    places,
-    first_partner,
-    partners,
-    partner_places,
-    shares,
-    row,
-    totals,
-    DIAGONAL,
-):
+    starts: np.ndarray,
+    words: np.ndarray,
+    ratios: np.ndarray,
+    first_sighting: np.ndarray,
+    sighting_pairs: np.ndarray,
+    sighting_places: np.ndarray,
+    first_partner: np.ndarray,
+    partners: np.ndarray,
+    partner_places: np.ndarray,
+    shares: np.ndarray,
+    row: np.ndarray,
+    factors: np.ndarray,
+) -> None:
     for given in range(len(starts) - 1):
         if starts[given] == starts[given + 1]:
             continue
         for entry in range(starts[given], starts[given + 1]):
             row[words[entry]] = ratios[entry]
         for sighting in range(first_sighting[given], first_sighting[given + 1]):
-            pair, place = pairs[sighting], places[sighting]
+            pair, place = sighting_pairs[sighting], sighting_places[sighting]
             share = shares[pair]
             for at in range(np.uint64(first_partner[pair]), np.uint64(first_partner[pair + 1])):
-                near = max(
-                    np.float32(0.2),
-                    np.float32(1) + DIAGONAL * (np.float32(0.3) - abs(place - partner_places[at])),
-                )
-                totals[at] += share * near * row[partners[at]]
+                factors[at] += share * _nearness(place, partner_places[at]) * row[partners[at]]
         for entry in range(starts[given], starts[given + 1]):
             row[words[entry]] = 0
+
+
+# What `_count_claims` keeps of each word of the other side, for one given word at a time.
+_RATIO, _COUNT, _LAST_PAIR, _IN_LAST_PAIR, _LARGEST = range(5)
 
 
 @kernel
 def _count_claims(
-    starts,
-    words,
-    ratios,
-    unexplained,
-    first_sighting,
-    pairs,
-    places,
-    first_partner,
-    partners,
-    partner_places,
-    scale,
-    credit,
-    frequency,
-    scratch,
-    marks,
-    new_starts,
-    new_words,
-    new_ratios,
-    DIAGONAL,
-    SMOOTHING,
-    LEAST_PROBABILITY,
-):
-    row, counts, in_pair, largest = scratch[0], scratch[1], scratch[2], scratch[3]
-    last_pair, touched = marks[0], marks[1]
+    starts: np.ndarray,
+    words: np.ndarray,
+    ratios: np.ndarray,
+    unexplained: np.ndarray,
+    first_sighting: np.ndarray,
+    sighting_pairs: np.ndarray,
+    sighting_places: np.ndarray,
+    first_partner: np.ndarray,
+    partners: np.ndarray,
+    partner_places: np.ndarray,
+    scale: np.ndarray,
+    credit: np.ndarray,
+    frequency: np.ndarray,
+    row: np.ndarray,
+    touched: np.ndarray,
+    new_starts: np.ndarray,
+    new_words: np.ndarray,
+    new_ratios: np.ndarray,
+    SMOOTHING: float,
+    LEAST_PROBABILITY: float,
+) -> None:
+    """One round of expectation maximisation, from the old lexicon's arrays into the new one's."""
     kept = 0
     for given in range(len(starts) - 1):
         for entry in range(starts[given], starts[given + 1]):
-            row[words[entry]] = ratios[entry]
+            row[words[entry], _RATIO] = ratios[entry]
         touched[0], touches = given, 1
-        counts[given] = credit[given] + 1e-9
+        row[given, _COUNT] = credit[given] + 1e-9
         for sighting in range(first_sighting[given], first_sighting[given + 1]):
-            pair, place = pairs[sighting], places[sighting]
+            pair, place = sighting_pairs[sighting], sighting_places[sighting]
             for at in range(np.uint64(first_partner[pair]), np.uint64(first_partner[pair + 1])):
                 word = partners[at]
-                near = max(
-                    np.float32(0.2),
-                    np.float32(1) + DIAGONAL * (np.float32(0.3) - abs(place - partner_places[at])),
+                claim = (
+                    _nearness(place, partner_places[at]) * scale[at] * (row[word, _RATIO] + unexplained[word])
                 )
-                claim = near * scale[at] * (row[word] + unexplained[word])
                 touched[np.uint64(touches)] = word
-                touches += counts[word] == 0
-                counts[word] += claim
-                claim += in_pair[word] * np.float32(last_pair[word] == pair)
-                in_pair[word], last_pair[word], largest[word] = claim, pair, max(largest[word], claim)
+                touches += row[word, _COUNT] == 0
+                row[word, _COUNT] += claim
+                claim += row[word, _IN_LAST_PAIR] * np.float32(row[word, _LAST_PAIR] == np.float32(pair))
+                row[word, _LAST_PAIR], row[word, _IN_LAST_PAIR] = pair, claim
+                row[word, _LARGEST] = max(row[word, _LARGEST], claim)
         total = SMOOTHING
         for touch in range(touches):
-            total += counts[touched[touch]]
+            total += row[touched[touch], _COUNT]
         for touch in range(touches):
             word = touched[touch]
-            probability = (counts[word] - largest[word]) / total - frequency[word]
+            probability = (row[word, _COUNT] - row[word, _LARGEST]) / total - frequency[word]
             if probability > LEAST_PROBABILITY and kept < len(new_words):
                 new_words[kept], new_ratios[kept] = word, probability / frequency[word]
                 kept += 1
-            counts[word] = in_pair[word] = largest[word] = 0
+            row[word, _COUNT] = row[word, _IN_LAST_PAIR] = row[word, _LARGEST] = 0
         for entry in range(starts[given], starts[given + 1]):
-            row[words[entry]] = 0
+            row[words[entry], _RATIO] = 0
         new_starts[given + 1] = kept

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lingo_dm.alignment.band import SHAPES, WIDEST, Band
-from lingo_dm.alignment.lexicon import Lexicon, learn_lexicon
+from lingo_dm.alignment.lexicon import Lexicon, learn_lexicon, word_scores
 from lingo_dm.alignment.search import Path
 from lingo_dm.alignment.words import Side
 from lingo_dm.arrays import kernel
@@ -26,6 +26,13 @@ class WordEvidence:
         self.forward = learn_lexicon(self.src, self.tgt, beads.spans, beads.confidence, self.forward)
         swapped = beads.spans[:, [2, 3, 0, 1]]
         self.backward = learn_lexicon(self.tgt, self.src, swapped, beads.confidence, self.backward)
+
+    def score(self, spans: np.ndarray) -> np.ndarray:
+        """The evidence for each of these beads by itself."""
+        forward = word_scores(self.forward, self.src, self.tgt, spans)
+        return WORD_WEIGHT * (
+            forward + word_scores(self.backward, self.tgt, self.src, spans[:, [2, 3, 0, 1]])
+        )
 
     def add_to(self, scores: np.ndarray, band: Band) -> None:
         by_row, by_column = (band.origin, np.arange(band.high[-1])), (np.arange(band.high[-1]), band.origin)

@@ -1,6 +1,7 @@
 """Sentences of any script as word ids, with no dictionary and no model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -44,8 +45,14 @@ class Side:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    @cached_property
     def word_counts(self) -> np.ndarray:
         return np.bincount(self.words, minlength=self.vocabulary_size)
+
+    def likeness(self, other: "Side") -> np.ndarray:
+        """By word, from 0 to 1. One that is common on one side and rare on the other is a false friend."""
+        counts = self.word_counts, other.word_counts
+        return np.minimum(*counts) / np.maximum(np.maximum(*counts), 1)
 
 
 def split_words(src: pa.Array | pa.ChunkedArray, tgt: pa.Array | pa.ChunkedArray) -> tuple[Side, Side]:
