@@ -1,0 +1,54 @@
+"""What a loader hands to a model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(eq=False)
+class Batch:
+    """Pairs as int64 tensors, batch first: BOS, the ids, EOS, then padding. Unpacks as `src, tgt`."""
+
+    src: Tensor
+    tgt: Tensor
+    index: Tensor  # the rows of the dataset
+    src_pad_id: int = 0
+    tgt_pad_id: int = 0
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter((self.src, self.tgt))
+
+    @property
+    def src_padding_mask(self) -> Tensor:
+        """True at padding, as `nn.Transformer` takes it."""
+        return self.src == self.src_pad_id
+
+    @property
+    def tgt_padding_mask(self) -> Tensor:
+        return self.tgt == self.tgt_pad_id
+
+    @property
+    def decoder_input(self) -> Tensor:
+        return self.tgt[:, :-1]
+
+    @property
+    def decoder_padding_mask(self) -> Tensor:
+        return self.decoder_input == self.tgt_pad_id
+
+    @property
+    def labels(self) -> Tensor:
+        """The token that follows each position of `decoder_input`."""
+        return self.tgt[:, 1:].contiguous()
+
+    def to(self, device: torch.device | str, non_blocking: bool | None = None) -> "Batch":
+        if non_blocking is None:
+            non_blocking = torch.device(device).type == "cuda"
+        return self._map(lambda tensor: tensor.to(device, non_blocking=bool(non_blocking)))
+
+    def pin_memory(self) -> "Batch":
+        return self._map(Tensor.pin_memory)
+
+    def _map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch(change(self.src), change(self.tgt), change(self.index), self.src_pad_id, self.tgt_pad_id)

@@ -1,0 +1,196 @@
+"""Encoded pairs by row, and the collation of rows into a Batch."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, Self, overload
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import Dataset
+
+from lingo_dm.batching.batch import Batch
+from lingo_dm.batching.subwords import SubwordSampling
+from lingo_dm.packing import PackedPairs, Segment, Vocabs, pack, pad
+from lingo_dm.planning import Mix
+from lingo_dm.rows import ROWS, RowNumbering
+from lingo_dm.sources import as_source, require_equal_lengths
+from lingo_dm.text import squeeze_spaces
+from lingo_dm.vocab import Vocab, VocabOptions, WordVocab
+from lingo_dm.vocab.counting import add_up, count_units
+
+_SENTENCES_AT_ONCE = 10_000
+
+
+class NMTDataset(Dataset):
+    """`dataset[i]` is `(src, tgt)`: two int64 tensors with BOS and EOS.
+
+    A DataModule's datasets are memory-mapped. Made directly from a location or a `DataSource`, it holds
+    every row of it in memory, uncleaned, and builds a word vocabulary for each side that is given none.
+    """
+
+    def __init__(
+        self,
+        path: Any,
+        src_vocab: Vocab | None = None,
+        tgt_vocab: Vocab | None = None,
+        src_lang: str = "src",
+        tgt_lang: str = "tgt",
+    ) -> None:
+        source = as_source(path)
+        chunks = require_equal_lengths(source.chunks(src_lang, tgt_lang))
+        text = pa.concat_tables([ROWS.empty_table(), *RowNumbering().tables(chunks)])
+        segment = Segment(len(text), 0, source.src_lang or src_lang, source.tgt_lang or tgt_lang)
+        self._attach(*_encode(text, (src_vocab, tgt_vocab), segment, source.tag))
+
+    @classmethod
+    def from_packed(cls, packed: PackedPairs, vocabs: Vocabs) -> Self:
+        dataset = cls.__new__(cls)
+        dataset._attach(packed, vocabs)
+        return dataset
+
+    @classmethod
+    def from_sentences(cls, sentences: pa.Array | pa.ChunkedArray, vocabs: Vocabs, tgt_lang: str) -> Self:
+        """Sources to translate. Their targets are empty."""
+        text = pa.table({"src": sentences, "tgt": pa.repeat("", len(sentences))})
+        return cls.from_packed(*_encode(text, vocabs, Segment(len(text), 0, "", tgt_lang), None))
+
+    def _attach(self, packed: PackedPairs, vocabs: Vocabs) -> None:
+        self.packed = packed
+        self.src_vocab, self.tgt_vocab = vocabs
+        self.mix: Mix | None = None  # what an epoch draws, where that is not each pair once
+        self.sampling: SubwordSampling | None = None
+
+    def __len__(self) -> int:
+        return len(self.packed.pairs)
+
+    def __getitem__(self, index: int) -> "Pair":
+        index = operator.index(index)
+        start, src_length, tgt_length, _ = self.packed.pairs.item(index)
+        ids = self.packed.ids[start : start + src_length + tgt_length].astype(np.int64)
+        pair = Pair((torch.from_numpy(ids[:src_length]), torch.from_numpy(ids[src_length:])))
+        pair.origin = index % len(self), self.src_vocab.pad_id, self.tgt_vocab.pad_id
+        return pair
+
+    def __getitems__(self, rows: Sequence[int]) -> "Selection":
+        return Selection(self, rows)
+
+    @property
+    def src_sentences(self) -> "Sentences":
+        return Sentences(self.packed, "src")
+
+    @property
+    def tgt_sentences(self) -> "Sentences":
+        return Sentences(self.packed, "tgt")
+
+    def directions(self, rows: Sequence[int]) -> list[tuple[str, str]]:
+        """The source and target language of each row."""
+        segments = self.packed.segments
+        owners = np.searchsorted(np.cumsum([segment.size for segment in segments]), rows, side="right")
+        return [(segments[owner].src_lang, segments[owner].tgt_lang) for owner in owners]
+
+    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
+        """The most tokens that each source and each target takes in a batch."""
+        src, tgt = self.packed.pairs["src"], self.packed.pairs["tgt"]
+        return (self.sampling.limits(0, src), self.sampling.limits(1, tgt)) if self.sampling else (src, tgt)
+
+    def batch(self, rows: Sequence[int] | np.ndarray, epoch: int | None = None) -> Batch:
+        """Pad these rows. Subwords are sampled only for an epoch of training."""
+        index, packed = np.array(rows, np.int64), self.packed
+        src_pad, tgt_pad = self.src_vocab.pad_id, self.tgt_vocab.pad_id
+        src, tgt = pad(packed.ids, packed.pairs, index, src_pad, tgt_pad)
+        if self.sampling and epoch is not None:
+            src = self.sampling.resample(0, src, packed.pairs["src"][index], index, epoch)
+            tgt = self.sampling.resample(1, tgt, packed.pairs["tgt"][index], index, epoch)
+        return Batch(torch.from_numpy(src), torch.from_numpy(tgt), torch.from_numpy(index), src_pad, tgt_pad)
+
+
+def _encode(
+    text: pa.Table, given: Sequence[Vocab | None], segment: Segment, tag: str | None
+) -> tuple[PackedPairs, Vocabs]:
+    sides = [squeeze_spaces(text[name])[0] for name in ("src", "tgt")]
+    every_word = VocabOptions(kind="word", size=2**31 - 1)
+    vocabs = Vocabs(
+        *(
+            vocab or WordVocab.train(add_up([count_units(side, False, False)]), every_word)
+            for vocab, side in zip(given, sides, strict=True)
+        )
+    )
+    encoded = [vocab.encode_column(side) for vocab, side in zip(vocabs, sides, strict=True)]
+    prefix = vocabs.src.prefix(segment.tgt_lang, tag if given[0] else None)
+    return PackedPairs(*pack(encoded, vocabs, prefix), text, [segment]), vocabs
+
+
+class Pair(tuple[Tensor, Tensor]):
+    """A plain `(src, tgt)` that remembers its row and pad ids, for `collate_fn`."""
+
+    origin: tuple[int, int, int] | None = None
+
+
+class Rows(list[int]):
+    """The rows of one training batch, carrying the epoch to whichever worker builds it."""
+
+    epoch: int | None = None
+
+
+class Selection(Sequence[Pair]):
+    """A list of pairs to any collate function; `collate_fn` skips the pairs and pads the rows at once."""
+
+    def __init__(self, dataset: NMTDataset, rows: Sequence[int]) -> None:
+        self.dataset, self.rows = dataset, rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self.dataset[row] for row in self.rows[index]]
+        return self.dataset[self.rows[index]]
+
+    def sort(self, key: Any, reverse: bool = False) -> None:
+        self.rows = sorted(self.rows, key=lambda row: key(self.dataset[row]), reverse=reverse)
+
+
+def collate_fn(pairs: Sequence[tuple[Tensor, Tensor]]) -> Batch:
+    """Pad pairs into a Batch. Pairs that come from no NMTDataset are padded with 0 and numbered from 0."""
+    if isinstance(pairs, Selection):
+        return pairs.dataset.batch(pairs.rows, pairs.rows.epoch if isinstance(pairs.rows, Rows) else None)
+    origins = [(isinstance(pair, Pair) and pair.origin) or (row, 0, 0) for row, pair in enumerate(pairs)]
+    _, *pad_ids = origins[0]
+    src, tgt = (
+        pad_sequence([torch.as_tensor(ids) for ids in side], batch_first=True, padding_value=pad_id)
+        for side, pad_id in zip(zip(*pairs, strict=True), pad_ids, strict=True)
+    )
+    return Batch(src, tgt, torch.tensor([origin[0] for origin in origins]), *pad_ids)
+
+
+class Sentences(Sequence[str]):
+    """One side's text, read on demand."""
+
+    def __init__(self, packed: PackedPairs, side: str) -> None:
+        self._packed, self._side = packed, side
+
+    def __len__(self) -> int:
+        return len(self._packed.pairs)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        column, rows = self._packed.text[self._side], self._packed.pairs["row"]
+        if not isinstance(index, slice):
+            return column[int(rows[operator.index(index)])].as_py()
+        rows = rows[index]
+        if len(rows) and np.ptp(rows) < 4 * len(rows):
+            return column[rows.min() : rows.max() + 1].take(rows - rows.min()).to_pylist()
+        return [column[row].as_py() for row in rows.tolist()]  # `take` would copy all that lies between
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, len(self), _SENTENCES_AT_ONCE):
+            yield from self[start : start + _SENTENCES_AT_ONCE]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)

@@ -1,0 +1,37 @@
+"""What became of every row: one byte each, so that nothing can leave without a reason."""
+
+import numpy as np
+
+SPLITS = ("train", "val", "test")
+
+
+class Ledger:
+    """A row's fate is the name of its split, or the reason why it was dropped."""
+
+    def __init__(self, rows: int) -> None:
+        self.codes = np.zeros(rows, np.uint8)
+        self.fates = list(SPLITS)
+
+    def copy(self) -> "Ledger":
+        twin = Ledger(0)
+        twin.codes, twin.fates = self.codes.copy(), self.fates.copy()
+        return twin
+
+    def rows(self, fate: str, span: slice = slice(None)) -> np.ndarray:
+        return self.codes[span] == self._code(fate)
+
+    def kept(self, span: slice = slice(None)) -> np.ndarray:
+        return self.codes[span] < len(SPLITS)
+
+    def move(self, rows: np.ndarray | bool, fate: str, span: slice = slice(None)) -> None:
+        """Give a fate to those of the masked rows that are still in train: the first reason stands."""
+        self.codes[span][rows & self.rows("train", span)] = self._code(fate)
+
+    def tally(self, span: slice = slice(None)) -> dict[str, int]:
+        counts = np.bincount(self.codes[span], minlength=len(self.fates)).tolist()
+        return {fate: count for fate, count in zip(self.fates, counts, strict=True) if count}
+
+    def _code(self, fate: str) -> int:
+        if fate not in self.fates:
+            self.fates.append(fate)
+        return self.fates.index(fate)

@@ -1,0 +1,128 @@
+"""The stages in order: sources in, a prepared folder out."""
+
+import shutil
+from concurrent.futures import Executor
+from pathlib import Path
+
+import numpy as np
+
+from lingo_dm import cache, store
+from lingo_dm.errors import LingoError
+from lingo_dm.ledger import SPLITS, Ledger
+from lingo_dm.packing import Vocabs
+from lingo_dm.report.usage import Usage
+from lingo_dm.settings import DataSettings
+from lingo_dm.shards import Part, each_shard
+from lingo_dm.splits import Splitter
+from lingo_dm.stages import filtering
+from lingo_dm.stages.encoding import Encoded
+from lingo_dm.stages.inputs import Inputs
+from lingo_dm.stages.intake import Findings, take_in
+from lingo_dm.stages.reporting import write_report
+from lingo_dm.stages.vocabularies import make_vocabs
+from lingo_dm.workers import open_executor
+
+
+def prepare(settings: DataSettings, vocabs: Vocabs | None = None) -> store.Prepared:
+    """The prepared folder for these settings, built if the cache lacks it. `vocabs` are used as they are."""
+    inputs = Inputs(settings, vocabs)
+    if not (settings.train or (vocabs and any(inputs.sources()))):
+        raise LingoError("There is no data. Give `train`, or val or test files and a checkpoint.")
+    root = cache.cache_root(settings.cache_dir)
+    try:
+        if vocabs and settings.train:  # usually they came from this very data
+            usual = _open(root / Inputs(settings).key)
+            if usual and usual.vocabs == vocabs:
+                return usual
+        folder = root / inputs.key
+        lease = cache.Lease(folder)
+        if not store.is_whole(folder):
+            with cache.sole_builder(folder):
+                if not store.is_whole(folder):  # another process may have built it meanwhile
+                    with cache.publishing(folder) as draft, open_executor(settings.scheduler) as executor:
+                        _build(inputs, draft, executor)
+        return store.Prepared(folder, lease)
+    except OSError as error:
+        raise LingoError(
+            f"Cannot prepare the data in {root}: {error}. Free some space (`lingo-dm cache clear`), or set "
+            "cache_dir to a folder that every process can write to."
+        ) from error
+
+
+def _open(folder: Path) -> store.Prepared | None:
+    return store.Prepared(folder) if store.is_whole(folder) else None
+
+
+def _build(inputs: Inputs, folder: Path, executor: Executor) -> None:
+    settings = inputs.settings
+    (folder / "text").mkdir()
+    (scratch := folder / "scratch").mkdir()
+
+    parts, findings = _read(inputs, folder / "text", executor)
+    inputs.require_unchanged()
+    scan = filtering.scan(parts, executor)
+    cleaned = filtering.clean(parts, scan, settings.cleaning, executor)
+    ledger, vocabs, encoded = _split_and_encode(inputs, parts, scan, cleaned, scratch, executor)
+    del scan
+
+    usage, sets = Usage(vocabs), []
+    for split in SPLITS:
+        own = [part for part in parts if part.role == split] or [part for part in parts if part.role == "train"]
+        for name in dict.fromkeys(part.set_name for part in own):
+            sets.append(store.StoredSet(split, name, f"{split}-{len(sets)}"))
+            members = [part for part in own if part.set_name == name]
+            encoded.write_set(sets[-1], members, ledger, folder, settings.max_length, usage)
+    shutil.rmtree(scratch)
+    write_report(folder, parts, findings, ledger, encoded.widths > settings.max_length, usage)
+    store.write_manifest(folder, vocabs, sets, [shard for _, shard, _ in each_shard(parts)])
+
+
+def _read(inputs: Inputs, folder: Path, executor: Executor) -> tuple[list[Part], list[Findings]]:
+    parts: list[Part] = []
+    findings = []
+    for number, (source, part) in enumerate(inputs.sources()):
+        findings.append(take_in(source, part, inputs.settings, inputs.uses_pieces, folder / str(number), executor))
+        part.start = parts[-1].span.stop if parts else 0
+        parts.append(part)
+        if source.both_directions:
+            parts.append(part.reversed())
+            findings.append(Findings())
+    return parts, findings
+
+
+def _split_and_encode(
+    inputs: Inputs, parts: list[Part], scan: np.ndarray, cleaned: Ledger, scratch: Path, executor: Executor
+) -> tuple[Ledger, Vocabs, Encoded]:
+    """Which pairs are too long depends on the vocabulary, which depends on the split, which depends on them.
+
+    So the vocabulary is also kept from the rows next in line to be held out, and made again if too few were.
+    """
+    settings, options = inputs.settings, inputs.settings.vocab
+    splitter = Splitter(parts, scan, inputs.amounts, settings.seed, settings.cleaning.drop_leakage)
+    trains, drops = not all(inputs.existing), settings.cleaning.too_long == "drop"
+    if drops and not any(inputs.existing):
+        filtering.drop_plainly_too_long(cleaned, parts, scan, options.kind, settings.max_length)
+    while True:
+        _require_training_pairs(first := splitter.split(cleaned), settings)
+        at_risk = first.kept() & ~first.rows("train") & cleaned.rows("train")
+        at_risk &= (scan["chars"].max(axis=1) + 4 > settings.max_length) & drops & options.has_pieces & trains
+        spare = min(np.count_nonzero(at_risk), np.count_nonzero(first.rows("train")) // 10)
+        seen = (splitter.split(cleaned, int(spare)) if spare else first).rows("train")
+        vocabs = inputs.vocabs or make_vocabs(parts, scan, seen, options, inputs.existing, executor)
+        encoded = Encoded(parts, cleaned.kept(), vocabs, scratch, executor)
+        too_long = (encoded.widths > settings.max_length) & cleaned.rows("train")
+        if not (drops and too_long.any()):
+            return first, vocabs, encoded
+        cleaned.move(too_long, "too_long")
+        _require_training_pairs(final := splitter.split(cleaned), settings)
+        if not (trains and (seen & final.kept() & ~final.rows("train")).any()):
+            return final, vocabs, encoded
+
+
+def _require_training_pairs(ledger: Ledger, settings: DataSettings) -> None:
+    if settings.train and not ledger.rows("train").any():
+        fates = ", ".join(f"{fate} {count:,}" for fate, count in ledger.tally().items())
+        raise LingoError(
+            f"No training pair is left ({fates}). Check the data and its columns, or switch the filter "
+            "off in `cleaning`; for too_long, raise max_length."
+        )

@@ -1,0 +1,96 @@
+"""The report of a prepared folder, with what the batch settings add to it."""
+
+import html
+import json
+from collections import Counter
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pyarrow.parquet as pq
+
+from lingo_dm.ledger import SPLITS
+from lingo_dm.planning import Plan
+from lingo_dm.report.page import render_page
+from lingo_dm.report.summary import summarize
+from lingo_dm.settings import DataSettings
+from lingo_dm.store import Prepared
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+
+
+class Report:
+    """Prints as a short summary. `rows_read == rows_kept + len(dropped)`, always."""
+
+    def __init__(self, prepared: Prepared, settings: DataSettings) -> None:
+        self._prepared, self._settings = prepared, settings
+        self._stored = json.loads((prepared.folder / "report.json").read_bytes())
+        self.warnings: list[str] = self._stored["warnings"]
+
+    @property
+    def rows_read(self) -> int:
+        return sum(source["read"] for source in self._stored["sources"])
+
+    @property
+    def rows_kept(self) -> int:
+        return sum(self._total("kept").values())
+
+    @cached_property
+    def dropped(self) -> "pd.DataFrame":
+        """Every row that is in no split: `file`, `line`, `reason`, `src`, `tgt`."""
+        return self._table("dropped")
+
+    @cached_property
+    def changed(self) -> "pd.DataFrame":
+        """Every change to a side of a row: `file`, `line`, and `change` (white_space, space_mark or cut)."""
+        return self._table("changed")
+
+    @cached_property
+    def repaired(self) -> "pd.DataFrame":
+        """Every pair that was made anew: `file`, and the first line and number of lines on each side."""
+        return self._table("repaired")
+
+    def _table(self, name: str) -> "pd.DataFrame":
+        return pq.read_table(self._prepared.folder / f"{name}.parquet").to_pandas()
+
+    def _total(self, key: str) -> Counter[str]:
+        return sum((Counter(source[key]) for source in self._stored["sources"]), Counter())
+
+    def to_dict(self) -> dict[str, Any]:
+        kept = self._total("kept")
+        return {
+            **self._stored,
+            "folder": str(self._prepared.folder),
+            "read": self.rows_read,
+            "kept": {split: kept[split] for split in SPLITS},
+            "dropped": dict(self._total("dropped").most_common()),
+            "changed": dict(self._total("changed")),
+            "max_length": self._settings.max_length,
+            "epoch": self._epoch if kept["train"] else None,
+        }
+
+    @cached_property
+    def _epoch(self) -> dict[str, Any]:
+        train, budget = self._prepared.split("train")[""], self._settings.budget
+        mix = self._settings.mix(train.sizes_by_source())
+        plan = Plan(train.pairs["src"], train.pairs["tgt"], mix, budget, self._settings.seed)
+        shares = [
+            {"name": source.name, "pairs": size, "drawn": drawn, "share": drawn / sum(mix.draws)}
+            for source, size, drawn in zip(self._settings.train, mix.sizes, mix.draws, strict=True)
+        ]
+        size = f"{budget.batch_size:,} pairs" if budget.batch_size else f"{budget.max_tokens:,} tokens"
+        return {"batches": plan.steps, "budget": size, "padding": plan.padding(), "mix": shares}
+
+    def to_html(self) -> str:
+        """One self-contained page."""
+        return render_page(self.to_dict())
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        style = "width:100%;height:42em;border:0"
+        return f'<iframe sandbox title="Data report" style="{style}" srcdoc="{html.escape(self.to_html())}"></iframe>'
+
+    def __repr__(self) -> str:
+        return summarize(self.to_dict())

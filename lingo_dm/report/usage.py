@@ -1,0 +1,70 @@
+"""How the kept text uses its vocabularies: lengths, unknown tokens, tokens a word."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lingo_dm.ledger import SPLITS
+from lingo_dm.packing import Vocabs
+from lingo_dm.text import SPACE_MARK
+from lingo_dm.vocab import PieceVocab, Vocab, WordVocab
+from lingo_dm.vocab.training import SMALLEST_SIZE_WITH_BYTES
+
+HIGH_UNKNOWN_RATE = 0.02
+
+
+class Usage:
+    def __init__(self, vocabs: Vocabs) -> None:
+        self._vocabs = vocabs
+        self._tokens = {split: [np.zeros(len(vocab), np.int64) for vocab in vocabs] for split in SPLITS}
+        self._lengths = [np.zeros(0, np.int64) for _ in vocabs]  # of the training split
+
+    def add(self, split: str, sides: Sequence[pa.Array], pairs: np.ndarray) -> None:
+        for side, name in enumerate(("src", "tgt")):
+            counts = self._tokens[split][side]
+            counts += np.bincount(sides[side].flatten().to_numpy(), minlength=len(counts))
+            if split == "train":
+                lengths = np.bincount(pairs[name], minlength=len(self._lengths[side]))
+                lengths[: len(self._lengths[side])] += self._lengths[side]
+                self._lengths[side] = lengths
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: self._describe(side) for side, name in enumerate(("src", "tgt"))}
+
+    def _describe(self, side: int) -> dict[str, Any]:
+        vocab, train = self._vocabs[side], self._tokens["train"][side]
+        counts = {split: both[side] for split, both in self._tokens.items() if both[side].any()}
+        byte_ids = vocab.byte_ids if isinstance(vocab, PieceVocab) else []
+        return {
+            "kind": vocab.kind,
+            "size": len(vocab),
+            "used": int(np.count_nonzero(train)),
+            "tokens": int(train.sum()),
+            "tokens_per_word": float(train.sum() / max(1, _words(vocab, train, self._lengths[side].sum()))),
+            "unknown_rate": {split: float(own[vocab.unk_id] / own.sum()) for split, own in counts.items()},
+            "byte_rate": {split: float(own[byte_ids].sum() / own.sum()) for split, own in counts.items()},
+            "lengths": self._lengths[side].tolist(),
+        }
+
+    def warnings(self) -> list[str]:
+        found = []
+        for vocab, side, described in zip(self._vocabs, ("source", "target"), self.to_dict().values(), strict=True):
+            rate, split = max(((rate, split) for split, rate in described["unknown_rate"].items()), default=(0, ""))
+            if rate > HIGH_UNKNOWN_RATE:
+                remedy = (
+                    'Raise vocab.size, lower vocab.min_freq, or use kind="bpe", which has no unknown tokens.'
+                    if isinstance(vocab, WordVocab)
+                    else f"Train a vocabulary on this data, with a size of at least {SMALLEST_SIZE_WITH_BYTES}."
+                )
+                found.append(f"{rate:.1%} of the {side} tokens in {split} are unknown. {remedy}")
+        return found
+
+
+def _words(vocab: Vocab, counts: np.ndarray, sentences: int) -> int:
+    if vocab.kind == "word":
+        return counts.sum()
+    if vocab.kind == "char":
+        return sentences + (counts[vocab.token_to_id(" ")] if " " in vocab else 0)
+    return counts[[token.startswith(SPACE_MARK) for token in vocab.tokens]].sum()

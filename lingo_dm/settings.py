@@ -1,0 +1,168 @@
+"""The arguments of NMTDataModule, apart from Lightning, so that `lingo-dm prepare` needs no torch."""
+
+import inspect
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from lingo_dm.cleaning import CleaningOptions, PairFilter
+from lingo_dm.errors import LingoError
+from lingo_dm.options import as_options, require_choice, require_count
+from lingo_dm.planning import Budget, Mix
+from lingo_dm.sources import DataSource, as_source
+from lingo_dm.sources.user_code import from_config, plain
+from lingo_dm.vocab import VocabOptions
+
+Location = str | os.PathLike
+Sources = Location | DataSource | list[Location | DataSource]
+# Numbers come first, or the command line would take 1000 for a path.
+HeldOut = int | float | Sources | dict[str, Sources] | None
+
+
+class DataSettings:
+    """Parallel text in, padded batches out.
+
+    Args:
+        train: A path, glob or URL, a DataSource, or a list of them. {lang} stands for each language in
+            turn, to name two line-parallel files.
+        src_lang: Fills {lang}, and names the source column, key or TMX language.
+        tgt_lang: The same for the target. In YAML, write Norwegian in quotes, as "no".
+        val: A count or a fraction held out of train, data of its own, or a dict of named sets. By
+            default 5%, at most 2,000.
+        test: Like val. By default there is none.
+        predict: A file of source sentences, one a line.
+        vocab: The vocabulary.
+        cleaning: What to drop from the training data.
+        on_misaligned: What to do with a corpus whose sides are out of step.
+        max_length: The most tokens on a side of a training pair, BOS and EOS included.
+        max_tokens: The most that rows times the longer side's width may come to, on each device. It is
+            4096 unless this or batch_size is given.
+        batch_size: Pairs in a batch, on each device, instead of max_tokens.
+        bucketing: Put training pairs of like length together.
+        temperature: Above 1, flattens the mix of several corpora.
+        seed: Decides the split, the batches and sampled subwords.
+        num_workers: DataLoader workers. Only subword sampling gains from any.
+        persistent_workers: Keep the workers from one epoch to the next.
+        pin_memory: By default, when training on CUDA.
+        cache_dir: Where prepared data goes. By default LINGO_DM_CACHE, else the user's cache folder.
+        scheduler: The address of a Dask scheduler whose workers share cache_dir, to prepare on.
+    """
+
+    def __init__(
+        self,
+        train: Sources | None = None,
+        src_lang: str = "src",
+        tgt_lang: str = "tgt",
+        val: HeldOut = None,
+        test: HeldOut = None,
+        predict: Location | None = None,
+        vocab: VocabOptions = VocabOptions(),  # noqa: B008
+        cleaning: CleaningOptions = CleaningOptions(),  # noqa: B008
+        on_misaligned: Literal["repair", "raise", "warn", "ignore"] = "repair",
+        max_length: int = 256,
+        max_tokens: int | None = None,
+        batch_size: int | None = None,
+        bucketing: bool = True,
+        temperature: float = 1.0,
+        seed: int = 0,
+        num_workers: int = 0,
+        persistent_workers: bool = True,
+        pin_memory: bool | None = None,
+        cache_dir: Location | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        super().__init__()
+        for name, language in (("src_lang", src_lang), ("tgt_lang", tgt_lang)):
+            if not isinstance(language, str) or not language:
+                raise LingoError(f'{name} is {language!r}, but must be text. In YAML, write "no" in quotes.')
+        require_choice("on_misaligned", on_misaligned, ("repair", "raise", "warn", "ignore"))
+        if not (isinstance(temperature, Real) and temperature > 0):
+            raise LingoError(f"temperature must be above 0, not {temperature!r}.")
+        self.src_lang, self.tgt_lang = src_lang, tgt_lang
+        self.train = [] if train is None else _sources(train)
+        self.val, self.test = _held_out("val", val), _held_out("test", test)
+        self.predict = None if predict is None else os.fspath(predict)
+        self.vocab = _vocab_options(vocab, src_lang, tgt_lang)
+        self.cleaning = as_options(CleaningOptions, cleaning, "cleaning")
+        self.cleaning = replace(self.cleaning, filters=[from_config(one, PairFilter) for one in self.cleaning.filters])
+        self.on_misaligned = on_misaligned
+        self.max_length = require_count("max_length", max_length, 3)
+        self.max_tokens, self.batch_size, self.bucketing = max_tokens, batch_size, bucketing
+        self.temperature = float(temperature)
+        self.seed = require_count("seed", seed, 0)
+        self.num_workers = require_count("num_workers", num_workers, 0)
+        self.persistent_workers, self.pin_memory = persistent_workers, pin_memory
+        self.cache_dir = None if cache_dir is None else os.fspath(cache_dir)
+        self.scheduler = scheduler
+        Budget.of(max_tokens, batch_size)
+        self._check()
+        self._configured()
+
+    def _configured(self) -> None:
+        """For a subclass that needs more set-up but should keep this signature."""
+
+    def _check(self) -> None:
+        if 0 < self.budget.max_tokens < self.max_length:
+            raise LingoError(
+                f"max_tokens ({self.budget.max_tokens}) is below max_length ({self.max_length}), so the "
+                "longest pairs would fit no batch. Raise max_tokens or lower max_length."
+            )
+        weights = [source.weight for source in self.train]
+        if weights and not (all(0 <= weight < math.inf for weight in weights) and any(weights)):
+            raise LingoError(f"The corpora's weights are {weights}: none may be negative, and one must be above 0.")
+
+    @property
+    def budget(self) -> Budget:
+        # Lightning's Tuner sets batch_size later, whatever was given.
+        return Budget.of(None if self.batch_size else self.max_tokens, self.batch_size, self.bucketing)
+
+    def mix(self, sizes: list[int]) -> Mix:
+        """What an epoch draws, given the number of training pairs from each source."""
+        mix = Mix.weighted(sizes, [source.weight for source in self.train], self.temperature)
+        if not any(mix.draws):
+            raise LingoError("No corpus with a weight above 0 has any pair left. See the report, or raise a weight.")
+        return mix
+
+    def to_config(self) -> dict[str, Any]:
+        """The arguments in plain types. One that has no such form, as a table in memory, is left out."""
+        config = {}
+        for name in list(inspect.signature(DataSettings.__init__).parameters)[1:]:
+            value = getattr(self, name)
+            if isinstance(value, VocabOptions | CleaningOptions):
+                value = {field.name: getattr(value, field.name) for field in fields(value)}
+            try:
+                config[name] = plain(value.item() if hasattr(value, "item") else value)
+            except TypeError:
+                config.pop("train", None)  # or other data would be prepared in silence
+        return config
+
+
+def _sources(value: Any) -> list[DataSource]:
+    return [as_source(one) for one in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _held_out(name: str, value: Any) -> int | float | dict[str, list[DataSource]] | None:
+    """An amount, or sets by name. The name of a lone set is ""."""
+    if value is None:
+        return None
+    if isinstance(value, Integral):
+        return require_count(name, value, 0)
+    if isinstance(value, Real):
+        if not 0 <= float(value) < 1:
+            raise LingoError(f"{name} is {value}: give a fraction below 1, or a whole number of pairs.")
+        return float(value)
+    if isinstance(value, Mapping) and not value.keys() & {"path", "class_path"}:
+        return {str(key): _sources(one) for key, one in value.items()}
+    return {"": _sources(value)}
+
+
+def _vocab_options(vocab: Any, *languages: str) -> VocabOptions:
+    """A path, with {lang} or shared by both sides, and a pair of paths are short for existing models."""
+    if isinstance(vocab, str | os.PathLike):
+        vocab = [os.fspath(vocab).replace("{lang}", language) for language in languages]
+    if isinstance(vocab, list | tuple) and len(vocab) == 2:
+        return VocabOptions(src_model=vocab[0], tgt_model=vocab[1], shared=vocab[0] == vocab[1])
+    return as_options(VocabOptions, vocab, "vocab")

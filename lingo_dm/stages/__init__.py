@@ -1,0 +1,1 @@
+"""The steps of `prepare` that read or write whole corpora, each mapped over shards."""

@@ -1,0 +1,126 @@
+"""Vocabularies backed by a SentencePiece model, ours or anyone's."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import sentencepiece as spm
+
+from lingo_dm.text import SPACE_MARK, Units
+from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, id_lists, require_known_format
+from lingo_dm.vocab.lattice import Lattice
+
+# Our settings follow the model as protobuf field 200, in the range that SentencePiece keeps for
+# extensions, so the file is still a SentencePiece model. Its length is a varint padded to 4 bytes.
+_FIELD = b"\xc2\x0c"
+_LENGTH_BYTES = 4
+_MAGIC = b'{"lingo_dm": '
+
+
+class PieceVocab(Vocab):
+    """Keeps the model's own ids. Special tokens that it lacks, then tags, get the ids after its last."""
+
+    def __init__(self, model: bytes, lowercase: bool = False, tags: Sequence[str] = ()) -> None:
+        self.model, self.lowercase, self.tags = model, lowercase, tuple(tags)
+        self.processor = spm.SentencePieceProcessor(model_proto=model)
+        self._pieces = self.processor.get_piece_size()
+        own = (self.processor.pad_id(), self.processor.unk_id(), self.processor.bos_id(), self.processor.eos_id())
+        self._added = [name for name, number in zip(SPECIALS, own, strict=True) if number < 0]
+        self.pad_id, self.unk_id, self.bos_id, self.eos_id = (
+            number if number >= 0 else self._pieces + self._added.index(name)
+            for name, number in zip(SPECIALS, own, strict=True)
+        )
+
+    def __len__(self) -> int:
+        return self._pieces + len(self._added) + len(self.tags)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return [*self.processor.id_to_piece(list(range(self._pieces))), *self._added, *self.tags]
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return np.array(self.processor.get_score(list(range(self._pieces))))
+
+    @cached_property
+    def kind(self) -> str:  # type: ignore[override]
+        # BPE scores are the ranks of its merges.
+        return "bpe" if np.array_equal(self._scores, self._scores.round()) else "unigram"
+
+    @cached_property
+    def byte_ids(self) -> np.ndarray:
+        """The pieces that spell, byte by byte, a character that has no piece of its own."""
+        return np.flatnonzero(self.processor.is_byte(list(range(self._pieces))))
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        # Control, byte and user-defined pieces score +0, and are never split or joined.
+        ordinary = (self._scores != 0) | np.signbit(self._scores)
+        spellings = [piece if keep else "" for piece, keep in zip(self.tokens, ordinary, strict=False)]
+        padding = len(self) - self._pieces
+        return Lattice(spellings + [""] * padding, np.pad(self._scores, (0, padding)), self.kind == "bpe")
+
+    @cached_property
+    def _encodes_word_by_word(self) -> bool:
+        if any(SPACE_MARK in piece[1:] for piece in self.tokens) or SPACE_MARK not in self:
+            return False
+        return self.processor.normalize("a b") == f"{SPACE_MARK}a{SPACE_MARK}b" and not self.processor.encode(" ")
+
+    def _encode(self, texts: list[str]) -> list[list[int]]:
+        if self.lowercase:
+            texts = list(map(str.lower, texts))
+        if len(texts) == 1:
+            return [self.processor.encode(texts[0])]
+        return self.processor.encode(texts, num_threads=1)
+
+    def _encode_units(self, units: pa.Array) -> pa.LargeListArray:
+        return id_lists(self._encode(units.to_pylist()))
+
+    def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
+        if not self._encodes_word_by_word:
+            return self._encode_units(texts)
+        words, word_ids, ids = self._encode_by_unit(texts)
+        doubtful = self._doubtful_rows(words, word_ids, ids)
+        if not len(doubtful):
+            return ids
+        order = np.arange(len(ids))
+        order[doubtful] = len(ids) + np.arange(len(doubtful))
+        return pa.concat_arrays([ids, self._encode_units(texts.take(doubtful))]).take(order)
+
+    def _doubtful_rows(self, words: Units, word_ids: pa.Array, ids: pa.Array) -> np.ndarray:
+        """The sentences in which a word may not be cut as it is on its own.
+
+        Unigram adds scores in float32 along the sentence, so rounding decides between near ties.
+        A space mark in the text is a second kind of word boundary.
+        """
+        margins = np.full(len(word_ids), np.inf) if self.kind == "bpe" else self.lattice.margins(word_ids)
+        margins[pc.match_substring(words.distinct, SPACE_MARK).to_numpy(zero_copy_only=False)] = 0
+        rounding = np.diff(ids.offsets.to_numpy()) * (10 - self._scores.min()) * 2.0**-21
+        places = np.flatnonzero((margins <= rounding.max(initial=0))[words.indices])
+        rows = np.searchsorted(words.offsets, places, side="right") - 1
+        return np.unique(rows[margins[words.indices[places]] <= rounding[rows]])
+
+    def _decode(self, ids: list[int]) -> str:
+        return self.processor.decode(ids) if ids else ""
+
+    def to_bytes(self) -> bytes:
+        settings = {"format": FORMAT_VERSION, "lowercase": self.lowercase, "tags": self.tags}
+        field = json.dumps({"lingo_dm": settings}).encode()
+        length = [len(field) >> 7 * place & 127 | 128 * (place < 3) for place in range(_LENGTH_BYTES)]
+        return self.model + _FIELD + bytes(length) + field
+
+    @staticmethod
+    def _recognizes(content: bytes) -> bool:
+        return content.startswith(b"\n")  # protobuf's tag for field 1, the pieces
+
+    @staticmethod
+    def _parse(content: bytes) -> "PieceVocab":
+        head, found, tail = content.rpartition(_MAGIC)
+        if not found:
+            return PieceVocab(content)
+        settings = json.loads(found + tail)["lingo_dm"]
+        require_known_format(settings)
+        return PieceVocab(head[: -len(_FIELD) - _LENGTH_BYTES], settings["lowercase"], settings["tags"])

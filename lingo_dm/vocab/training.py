@@ -1,0 +1,75 @@
+"""Training a vocabulary from word counts."""
+
+import io
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import sentencepiece as spm
+
+from lingo_dm.errors import LingoError
+from lingo_dm.text import SPACE_MARK, split_units
+from lingo_dm.vocab.base import SPECIALS, Vocab
+from lingo_dm.vocab.counting import Counts, add_up
+from lingo_dm.vocab.options import VocabOptions
+from lingo_dm.vocab.pieces import PieceVocab
+from lingo_dm.vocab.words import WordVocab
+
+# Below this size the 256 byte pieces would leave no room for anything else.
+SMALLEST_SIZE_WITH_BYTES = 300
+
+_THREADS = 4  # unigram's result depends on the number, so it must not follow the machine
+_LONGEST_WORD = 256  # characters; text without spaces is cut here, for training only
+_ALPHABET_SHARE = 0.9  # of the room; the rest is kept for longer pieces
+
+
+def train_vocab(languages: Sequence[tuple[Counts, int]], options: VocabOptions, tags: Sequence[str]) -> Vocab:
+    """Train on each language's counts, taken so many times."""
+    weighted = add_up(counted.times(weight) for counted, weight in languages)
+    if options.has_pieces:
+        return _train_pieces(weighted, options, tags)
+    if all(weight == 1 for _, weight in languages):
+        return WordVocab.train(weighted, options, tags)
+    return WordVocab.train(add_up(counted for counted, _ in languages), options, tags, ranking=weighted)
+
+
+def _train_pieces(counted: Counts, options: VocabOptions, tags: Sequence[str]) -> PieceVocab:
+    size = options.size - len(tags)
+    with_bytes = size >= SMALLEST_SIZE_WITH_BYTES
+    room = size - len(SPECIALS) - 256 * with_bytes - 1  # the space mark takes one
+    if room < 2:
+        raise LingoError(f"vocab.size={options.size} leaves no room beside the special tokens. Raise it.")
+    # SentencePiece refuses an alphabet larger than the vocabulary: cut words at the rarest characters.
+    usable = re.compile(f"[^ \0\u2585{SPACE_MARK}{re.escape(_rarest(counted, room))}]{{1,{_LONGEST_WORD}}}")
+    entries = [
+        f"{stretch}\t{count}"
+        for word, count in zip(counted.units.to_pylist(), counted.counts.tolist(), strict=True)
+        for stretch in usable.findall(word)
+    ]
+    model = io.BytesIO()
+    spm.SentencePieceTrainer.train(
+        sentence_iterator=iter(entries or ["a\t1"]),
+        input_format="tsv",
+        model_writer=model,
+        model_type=options.kind,
+        vocab_size=size,
+        hard_vocab_limit=False,
+        byte_fallback=with_bytes,
+        character_coverage=0.9999 if with_bytes else 1.0,
+        normalization_rule_name="identity",
+        num_threads=_THREADS,
+        minloglevel=2,
+        pad_id=0,
+        unk_id=1,
+        bos_id=2,
+        eos_id=3,
+    )
+    return PieceVocab(model.getvalue(), options.lowercase, tags)
+
+
+def _rarest(counted: Counts, room: int) -> str:
+    """The characters that do not fit."""
+    alphabet, indices, offsets = split_units(counted.units, by_character=True)
+    counts = np.bincount(indices, np.repeat(counted.counts, np.diff(offsets)), len(alphabet))
+    beyond = np.argsort(-counts, kind="stable")[int(room * _ALPHABET_SHARE) :]
+    return "".join(alphabet.take(beyond).to_pylist())
