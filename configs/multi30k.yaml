@@ -16,9 +16,9 @@ model:
   dropout: 0.1
   learning_rate: 0.004
   warmup_steps: 400
-  decay_steps: 4500
+  decay_steps: 4000
   beam_size: 5
 trainer:
-  max_steps: 4500
+  max_steps: 4000
   check_val_every_n_epoch: 4
   gradient_clip_val: 1.0

@@ -13,7 +13,7 @@ from lingo_dm.errors import LingoError
 from lingo_dm.options import as_options, require_choice, require_count
 from lingo_dm.planning import Budget, Mix
 from lingo_dm.sources import DataSource, as_source
-from lingo_dm.sources.user_code import from_config, plain
+from lingo_dm.sources.base import _plain as plain
 from lingo_dm.vocab import VocabOptions
 
 Location = str | os.PathLike
@@ -87,7 +87,7 @@ class DataSettings:
         self.predict = None if predict is None else os.fspath(predict)
         self.vocab = _vocab_options(vocab, src_lang, tgt_lang)
         self.cleaning = as_options(CleaningOptions, cleaning, "cleaning")
-        self.cleaning = replace(self.cleaning, filters=[from_config(one, PairFilter) for one in self.cleaning.filters])
+        self.cleaning = replace(self.cleaning, filters=list(self.cleaning.filters))
         self.on_misaligned = on_misaligned
         self.max_length = require_count("max_length", max_length, 3)
         self.max_tokens, self.batch_size, self.bucketing = max_tokens, batch_size, bucketing

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import lingo_dm.alignment as TEMP
+from lingo_dm.alignment import find_non_translations
 from lingo_dm.cleaning import SCAN, CleaningOptions, PairFilter, drop_duplicates, drop_unfit, scan_rows
 from lingo_dm.errors import LingoError, import_extra
 from lingo_dm.ledger import Ledger
@@ -40,7 +40,7 @@ def clean(parts: Sequence[Part], scanned: np.ndarray, options: CleaningOptions, 
         drop_unfit(ledger, part, scanned, options)
         if options.drop_non_translations:
             with progress(f"Scoring {part.name}"):
-                ledger.move(TEMP.find_non_translations(part.read()), "non_translation", part.span)
+                ledger.move(find_non_translations(part.read()), "non_translation", part.span)
         filters = [(type(own).__name__, own) for own in options.filters]
         if options.drop_wrong_language:
             filters.insert(0, ("wrong_language", _LanguageFilter(part.src_lang, part.tgt_lang)))
