@@ -39,7 +39,7 @@ def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
         "corpus",
         nargs="+",
         metavar="CORPUS",
-        help="a path, glob or URL, with {lang} for line-parallel files; or the source file and the target file",
+        help="a path, glob or URL, with {lang} for line-parallel files; or those two files",
     )
     group = parser.add_argument_group("reading the corpus")
     for name, settings in _OPTIONS.items():

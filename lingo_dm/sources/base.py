@@ -3,11 +3,13 @@
 import inspect
 import os
 import traceback
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
-from lingo_dm.errors import LingoError
+from lingo_dm.errors import LingoError, LingoWarning
 from lingo_dm.rows import Chunk
+from lingo_dm.sources.inputs import watching
 from lingo_dm.sources.locations import SECRET_NAME, stored_files, without_credentials
 from lingo_dm.sources.options import ReadOptions
 from lingo_dm.sources.records import read_records
@@ -79,14 +81,23 @@ class DataSource:
     def chunks(self, src_lang: str = "src", tgt_lang: str = "tgt") -> Iterator[Chunk]:
         """The pairs in bounded batches. The source's own languages win over those given."""
         options = self._options(src_lang, tgt_lang)
-        before = State(self, src_lang, tgt_lang).digests
+        before, opened = State(self, src_lang, tgt_lang).digests, set[str]()
         try:
-            yield from read_records(enumerate(self._guarded_pairs(), 1), self.name, options, self._as_text)
+            records = enumerate(self._guarded_pairs(), 1)
+            yield from watching(read_records(records, self.name, options, self._as_text), opened)
         finally:
             after = State(self, src_lang, tgt_lang).digests
             for name in before.keys() | after.keys():
                 if before.get(name) != after.get(name):
                     self._changes(name)[name] = after.get(name), self._unchanged(name, before.get(name))
+        named = set(map(os.path.realpath, self.paths(src_lang, tgt_lang)))
+        if unnamed := sorted(filter(os.path.isfile, set(map(os.path.realpath, opened)) - named)):
+            warnings.warn(
+                f"{self.name} read {unnamed[0]}, where the cache would not notice a change. "
+                "Keep its path in an attribute, or return it from paths().",
+                LingoWarning,
+                stacklevel=2,
+            )
 
     def paths(self, src_lang: str = "src", tgt_lang: str = "tgt") -> list[str]:
         """The input files: by default, those that the attributes and the code name.
@@ -149,8 +160,8 @@ class DataSource:
             frames = traceback.extract_tb(error.__traceback__)
             frame = frames[min(1, len(frames) - 1)]
             raise LingoError(
-                f"{self.name}.pairs() failed after {count} pair(s), at {frame.filename}, line {frame.lineno}: "
-                f"{type(error).__name__}: {error}"
+                f"{self.name}.pairs() failed after {count} pair(s), at {frame.filename}, "
+                f"line {frame.lineno}: {type(error).__name__}: {error}"
             ) from error
 
     def _changes(self, name: str) -> dict[str, tuple[str | None, str | None]]:

@@ -1,7 +1,9 @@
 """Makes chunks of rows that arrive one at a time, and applies `on_malformed`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -44,30 +46,42 @@ def make_chunk(
 
 
 def collect(rows: Iterable[Row | Malformed], file: str, note: str, options: ReadOptions) -> Iterator[Chunk]:
-    remaining = iter(rows)
+    remaining, width = iter(rows), 2 if options.doc_col is None else 3
     while True:
         lines: list[int] = []
         cells: list[bytes] = []
-        malformed, size = [], 0
-        for row in remaining:
-            if not isinstance(row, Malformed):
-                try:
-                    cells += [cell.encode() for cell in row[1]]
-                    lines.append(row[0])
-                    size += len(row[1][0]) + len(row[1][1])
-                except UnicodeEncodeError:
-                    row = Malformed(row[0], "half of a surrogate pair is no character", ascii(row[1]))
-            if isinstance(row, Malformed):
-                malformed.append(row)
-                size += len(row.text) + 100
-                if options.on_malformed == "raise":
-                    break
-            if size > CHUNK_BYTES or len(lines) == CHUNK_ROWS:
+        malformed: list[Malformed] = []
+        size = 0
+        while size < CHUNK_BYTES and len(lines) < CHUNK_ROWS and (batch := list(islice(remaining, 64))):
+            batch_lines, batch_cells, batch_malformed = _encoded(batch)
+            lines += batch_lines
+            cells += batch_cells
+            malformed += batch_malformed
+            size += sum(map(len, batch_cells)) + sum(len(row.text) + 100 for row in batch_malformed)
+            if malformed and options.on_malformed == "raise":
                 break
         if not lines and not malformed:
             return
-        width = 2 if options.doc_col is None else 3
         columns = [encoded_strings(cells[at::width]) for at in range(width)]
         yield make_chunk(
             columns, np.array(lines, np.int64), file, note, skip_or_raise(malformed, file, options)
         )
+
+
+def _encoded(batch: list[Any]) -> tuple[Sequence[int], list[bytes], list[Malformed]]:
+    """Lines, cells and malformed rows. Only a batch with a fault is taken row by row."""
+    if Malformed not in map(type, batch):
+        lines, cells = zip(*batch, strict=True)
+        with suppress(UnicodeEncodeError):
+            return lines, list(map(str.encode, chain.from_iterable(cells))), []
+    if len(batch) > 1:
+        rows = [_encoded([row]) for row in batch]
+        return (
+            [n for r in rows for n in r[0]],
+            [c for r in rows for c in r[1]],
+            [m for r in rows for m in r[2]],
+        )
+    (row,) = batch
+    if not isinstance(row, Malformed):
+        row = Malformed(row[0], "half of a surrogate pair is no character", ascii(row[1]))
+    return [], [], [row]

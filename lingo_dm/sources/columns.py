@@ -61,9 +61,9 @@ def find_layout(head: Head, file: str, options: ReadOptions) -> Layout:
     first = next((i for i, (_, cells) in enumerate(head) if len(_filled(cells)) > 1), 0)
     at = find_header(head, options)
     is_named = any(isinstance(column, str) for column in (options.src_col, options.tgt_col, options.doc_col))
-    if at is None and options.header is not False:
-        if options.header or is_named or are_languages([_plain(cell) for cell in head[first][1]]):
-            at = first
+    may_be_header = at is None and options.header is not False
+    if may_be_header and (options.header or is_named or are_languages(list(map(_plain, head[first][1])))):
+        at = first
     if at is None:
         return _without_header(head, first, file, options)
     line, names = head[at]
@@ -117,7 +117,7 @@ def _find_sides(names: tuple[str, ...], options: ReadOptions) -> tuple[int, int]
     languages = (options.src_lang, options.tgt_lang)
     by_language = [_best([closeness(language, name) for name in plain]) for language in languages]
     by_role = [[_best([_rank(name, side) for name in plain]) for side in role] for role in _ROLES]
-    mixed = [[by_role[0][0], by_language[1]], [by_language[0], by_role[0][1]]]
+    mixed = [[by_role[0][0], by_language[1]], *([by_language[0], tgt] for _, tgt in by_role)]
     for found in (by_language, *by_role, *mixed):
         src, tgt = (at if at is not None else guess for at, guess in zip(given, found, strict=True))
         if src is not None and tgt is not None and src != tgt:

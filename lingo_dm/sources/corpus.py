@@ -10,24 +10,25 @@ import pkgutil
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
+import numpy as np
+import pyarrow as pa
 import xxhash
 
 from lingo_dm.errors import LingoError
 from lingo_dm.rows import Chunk
 from lingo_dm.sources.base import DataSource
-from lingo_dm.sources.formats import read_file
+from lingo_dm.sources.formats import read_file, require_plain_text
 from lingo_dm.sources.locations import (
     File,
     explaining,
     find_files,
-    split_suffixes,
     stored_files,
     without_credentials,
 )
 from lingo_dm.sources.options import ReadOptions
 from lingo_dm.sources.parallel import pair_files, read_parallel, require_equal_lengths
 from lingo_dm.sources.stamps import digest, stamp_files
-from lingo_dm.sources.strings import byte_lengths, text_bytes
+from lingo_dm.sources.strings import byte_lengths, strings, text_bytes
 from lingo_dm.sources.tables import is_table, read_in_memory
 
 
@@ -81,7 +82,7 @@ class Corpus(DataSource):
         if not isinstance(path, str | os.PathLike) and not is_table(path):
             raise LingoError(
                 f"A corpus is a path, a URL, a table or a DataSource, not {type(path).__name__}. "
-                "Of a DatasetDict, give one split; for two line-parallel files, give Corpus(src_path, tgt_path)."
+                "Of a DatasetDict, give one split; for line-parallel files, Corpus(src_path, tgt_path)."
             )
         if (
             isinstance(weight, bool)
@@ -89,11 +90,14 @@ class Corpus(DataSource):
             or not 0 <= float(weight) < math.inf
         ):
             raise LingoError(f"weight is {weight!r}, but must be a number that is not negative.")
+        if isinstance(path, pa.RecordBatchReader):  # which could be read only once
+            path = path.read_all()
         self.path: Any = os.fspath(path) if isinstance(path, os.PathLike) else path
-        self.tgt_path = None if tgt_path is None else os.fspath(tgt_path)
+        self.tgt_path: str | None = None if tgt_path is None else os.fspath(tgt_path)
         self.src_lang, self.tgt_lang = src_lang, tgt_lang
         self.src_col, self.tgt_col, self.doc_col = src_col, tgt_col, doc_col
-        self.format, self.encoding, self.on_malformed = format, encoding, on_malformed
+        self.format: str | None = format
+        self.encoding, self.on_malformed = encoding, on_malformed
         self.delimiter, self.quoting, self.header, self.sheet = delimiter, quoting, header, sheet
         self.weight, self.tag, self.both_directions = float(weight), tag, both_directions
         self.name = name or _label(self.path)
@@ -114,11 +118,11 @@ class Corpus(DataSource):
                     yield from read_in_memory(self.path, self.name, options)
             case [location]:
                 for file in find_files(location):
-                    yield from read_file(file, self.format, options)
+                    yield from _noting_none(read_file(file, self.format, options), file, file)
             case [src_location, tgt_location]:
                 for src_file, tgt_file in pair_files(src_location, tgt_location):
-                    self._require_plain_text(src_file)
-                    yield from read_parallel(src_file, tgt_file, options)
+                    require_plain_text(src_file.name, self.format)
+                    yield from _noting_none(read_parallel(src_file, tgt_file, options), src_file, tgt_file)
 
     def paths(self, src_lang: str = "src", tgt_lang: str = "tgt") -> list[str]:
         files = self._stored_files(self._options(src_lang, tgt_lang))
@@ -132,7 +136,7 @@ class Corpus(DataSource):
         for chunk in self.chunks(src_lang, tgt_lang):
             for at, column in enumerate(c for c in (chunk.src, chunk.tgt, chunk.doc) if c is not None):
                 states[at].update(text_bytes(column))
-                states[at + 3].update(byte_lengths(column))
+                states[at + 3].update(byte_lengths(column).data)
         return digest(options, self.name, [state.hexdigest() for state in states])
 
     def _options(self, src_lang: str, tgt_lang: str) -> ReadOptions:
@@ -152,13 +156,18 @@ class Corpus(DataSource):
     def _stored_files(self, options: ReadOptions) -> list[File]:
         return [file for location in self._locations(options) for file in stored_files(location)]
 
-    def _require_plain_text(self, file: File) -> None:
-        kind = self.format or split_suffixes(file.path)[0]
-        if kind in ("json", "jsonl", "parquet", "arrow", "xlsx", "tmx", "xliff") or self.doc_col is not None:
-            raise LingoError(
-                f"{file.name}: two files are read as plain text, a sentence a line, with no columns or markup. "
-                "Name one file that holds both languages, or leave out doc_col and set format='text'."
-            )
+
+def _noting_none(chunks: Iterator[Chunk], src_file: File, tgt_file: File) -> Iterator[Chunk]:
+    """An empty shard, as a failed export leaves, gets its line in the report."""
+    has_rows = False
+    for chunk in chunks:
+        has_rows |= len(chunk.line) > 0
+        yield chunk
+    if not has_rows:
+        nothing = strings([])
+        yield Chunk(
+            nothing, nothing, np.zeros(0, np.int64), src_file.name, tgt_file.name, note="holds no pairs"
+        )
 
 
 def _label(path: Any) -> str:

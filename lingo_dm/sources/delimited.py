@@ -7,12 +7,14 @@ from itertools import chain, islice
 import numpy as np
 
 from lingo_dm.rows import Chunk
+from lingo_dm.sources.ahead import read_ahead
 from lingo_dm.sources.collect import Malformed, make_chunk, skip_or_raise
 from lingo_dm.sources.columns import Layout, find_layout
 from lingo_dm.sources.dialect import find_delimiter, find_tsv_quoting, head_of
-from lingo_dm.sources.fields import LENIENT, LITERAL, Rows, split_rows
+from lingo_dm.sources.fields import Rows, split_rows
 from lingo_dm.sources.locations import File
 from lingo_dm.sources.options import MAX_ROW_BYTES, ReadOptions, too_long
+from lingo_dm.sources.scanner import LENIENT, LITERAL
 from lingo_dm.sources.text import line_blocks
 
 _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?\r?(?=\n)')
@@ -28,32 +30,30 @@ def read_csv(file: File, options: ReadOptions) -> Iterator[Chunk]:
 
 def _read(file: File, options: ReadOptions, usual_delimiter: str) -> Iterator[Chunk]:
     blocks = line_blocks(file, options)
-    opening = list(islice(blocks, 3))
-    if not opening:
-        return
+    if file.filesystem is None:  # `quoting` reads the file too, and members of a tar share one handle
+        blocks = read_ahead(blocks)
+    first, second = next(blocks, None), list(islice(blocks, 1))
+    if first is None:
+        return iter([])
     delimiter = options.delimiter
-    if hint := _EXCEL_HINT.match(opening[0]):
-        delimiter, opening[0] = delimiter or hint[1].decode(), opening[0][hint.end() :]
-    first = opening[0] if len(opening[0]) > MAX_ROW_BYTES else b"".join(opening)
+    if hint := _EXCEL_HINT.match(first):
+        delimiter, first = delimiter or str(hint[1], "ascii"), first[hint.end() :]
     delimiter = delimiter or find_delimiter(first, usual_delimiter, file.name, options)
 
-    def from_the_start() -> Iterable[bytes]:
-        return opening if len(opening) < 3 else line_blocks(file, options)
+    def quoting() -> int:
+        if options.quoting is None and delimiter == "\t":
+            return find_tsv_quoting(line_blocks(file, options) if second else [first], file.name, options)
+        return LITERAL if options.quoting is False else LENIENT
 
-    if options.quoting is None and delimiter == "\t":
-        quoting = find_tsv_quoting(first, from_the_start, file.name, options)
-    else:
-        quoting = LITERAL if options.quoting is False else LENIENT
-    dialect = (
-        f"split at {delimiter!r}, {'quotes are text' if quoting == LITERAL else 'quotes enclose fields'}"
+    return _chunks(
+        read_ahead(split_rows(chain([first], second, blocks), delimiter, quoting)),
+        file.name,
+        delimiter,
+        options,
     )
-    batches = split_rows(
-        chain([b"".join(opening)] if len(opening) < 3 else opening, blocks), delimiter, quoting
-    )
-    yield from _chunks(batches, file.name, dialect, options)
 
 
-def _chunks(batches: Iterable[Rows], file: str, dialect: str, options: ReadOptions) -> Iterator[Chunk]:
+def _chunks(batches: Iterable[Rows], file: str, delimiter: str, options: ReadOptions) -> Iterator[Chunk]:
     layout, widths, blanks = Layout(0, 1, None, ""), list[int](), 0
     for rows in batches:
         if (rows.size > MAX_ROW_BYTES + 2).any():
@@ -71,7 +71,9 @@ def _chunks(batches: Iterable[Rows], file: str, dialect: str, options: ReadOptio
         skipped = skip_or_raise([_malformed(rows, row, layout) for row in misfits], file, options)
         kept = np.flatnonzero(is_data & fits)
         blanks += int(rows.is_blank.sum())
-        note = f"{layout.note}; {dialect}" + (f"; {blanks} blank row(s) passed over" if blanks else "")
+        note = f"{layout.note}; split at {delimiter!r}, "
+        note += "no quoting" if rows.quoting == LITERAL else "quotes enclose fields"
+        note += f"; {blanks} blank row(s) passed over" if blanks else ""
         yield make_chunk([rows.column(at, kept) for at in layout.used], rows.line[kept], file, note, skipped)
 
 

@@ -1,7 +1,9 @@
 """Which delimiter a file uses, and whether the quotes of a TSV are quoting or text."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow.compute as pc
@@ -9,11 +11,13 @@ import pyarrow.compute as pc
 from lingo_dm.errors import LingoError
 from lingo_dm.rows import number_array
 from lingo_dm.sources.columns import HEAD_ROWS, Head, find_header
-from lingo_dm.sources.fields import LENIENT, LITERAL, STRICT, Rows, split_rows
-from lingo_dm.sources.options import ReadOptions
+from lingo_dm.sources.fields import Rows, split_rows
+from lingo_dm.sources.options import MAX_ROW_BYTES, ReadOptions
+from lingo_dm.sources.scanner import LENIENT, LITERAL, STRICT
 
+_LINE_END = re.compile(b"\n")
 _DELIMITERS = ",;\t|"
-_CONCLUSIVE = 1000  # this many fields with doubled quotes, and none amiss, do not come about by pasting
+_CONCLUSIVE = 200  # this many fields with doubled quotes, and none amiss, do not come about by pasting
 
 
 def head_of(rows: Rows) -> Head:
@@ -21,16 +25,26 @@ def head_of(rows: Rows) -> Head:
     return [(int(rows.line[row]), rows.cells(row)) for row in sound]
 
 
-def _peek(block: bytes, delimiter: str, quoting: int) -> Rows:
-    end = block.find(b"\n", 1 << 16) + 1 or len(block)
-    return next(split_rows([block[:end]], delimiter, quoting))
+def _peek(block: memoryview, delimiter: str, quoting: int) -> Rows:
+    return next(split_rows(_in_parts([block], 1 << 16), delimiter, quoting))
 
 
-def find_delimiter(block: bytes, usual: str, file: str, options: ReadOptions) -> str:
+def _in_parts(blocks: Iterable[memoryview], size: int = 1 << 18) -> Iterator[memoryview]:
+    """Smaller blocks, since the first few usually settle the matter."""
+    for block in blocks:
+        start = 0
+        while start < len(block):
+            line_end = _LINE_END.search(block, start + size)
+            end = line_end.end() if line_end else len(block)
+            yield block[start:end]
+            start = end
+
+
+def find_delimiter(block: memoryview, usual: str, file: str, options: ReadOptions) -> str:
     """The one that reveals a header; failing that, in a CSV, the one that gives rows of one width."""
-    evenness = {}
+    evenness, start = {}, bytes(block[:MAX_ROW_BYTES])
     for delimiter in dict.fromkeys(usual + _DELIMITERS):
-        if delimiter.encode() not in block:
+        if delimiter.encode() not in start:
             continue
         rows = _peek(block, delimiter, LENIENT)
         if find_header(head_of(rows), options) is not None:
@@ -47,16 +61,16 @@ def find_delimiter(block: bytes, usual: str, file: str, options: ReadOptions) ->
     return "\t" if "\t" in best else best[0]
 
 
-def find_tsv_quoting(
-    first: bytes, blocks: Callable[[], Iterable[bytes]], file: str, options: ReadOptions
-) -> int:
+def find_tsv_quoting(blocks: Iterable[memoryview], file: str, options: ReadOptions) -> int:
     """Try both readings on the whole file, or until one is ruled out."""
-    if b'"' in first and _has_quoted_header(first, options):
+    parts = _in_parts(blocks)
+    first = next(parts)
+    if _has_quoted_header(first, options):
         return LENIENT
     widths: Counter[int] = Counter()
     literal_widths: Counter[int] = Counter()
     signs: Counter[str] = Counter()
-    for rows in split_rows(blocks(), "\t", STRICT):
+    for rows in split_rows(chain([first], parts), "\t", STRICT):
         signs.update(_signs(rows))
         if signs["broken"] >= max(signs["escaped"], 1):
             return LITERAL
@@ -86,7 +100,7 @@ def find_tsv_quoting(
     )
 
 
-def _has_quoted_header(block: bytes, options: ReadOptions) -> bool:
+def _has_quoted_header(block: memoryview, options: ReadOptions) -> bool:
     rows = _peek(block, "\t", LENIENT)
     head = head_of(rows)
     at = find_header(head, options)
@@ -94,9 +108,7 @@ def _has_quoted_header(block: bytes, options: ReadOptions) -> bool:
 
 
 def _signs(rows: Rows) -> dict[str, int]:
-    quoted, bare = (
-        rows.fields.take(number_array(np.flatnonzero(m)[:4096])) for m in (rows.quoted, ~rows.quoted)
-    )
+    quoted, bare = (rows.fields.take(number_array(np.flatnonzero(m))) for m in (rows.quoted, ~rows.quoted))
     searches = {
         "escaped": (quoted, '"|^$'),
         "control": (quoted, r"[\t\r\n]"),
@@ -105,7 +117,7 @@ def _signs(rows: Rows) -> dict[str, int]:
         "bare text": (bare, r"[^\x00-@]"),
     }
     found = {name: pc.match_substring_regex(*search).true_count for name, search in searches.items()}
-    return {**found, "quoted": len(quoted), "broken": min(int(rows.is_broken.sum()), 4096)}
+    return {**found, "quoted": len(quoted), "broken": int(rows.is_broken.sum())}
 
 
 def _widths(rows: Rows) -> dict[int, int]:

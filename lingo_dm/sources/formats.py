@@ -48,6 +48,15 @@ def format_of(path: str, given: str | None) -> str:
     return name
 
 
+def require_plain_text(path: str, given: str | None) -> None:
+    name = split_suffixes(path)[0] if given is None else given
+    if _MODULES.get(_SYNONYMS.get(name, name), "delimited") != "delimited":
+        raise LingoError(
+            f"{without_credentials(path)}: a file for each language is plain text, not {name}. "
+            "Name one file for both languages, or set format='text'."
+        )
+
+
 def read_file(file: File, given_format: str | None, options: ReadOptions) -> Iterator[Chunk]:
     name = format_of(file.path, given_format)
     return getattr(import_module(f"lingo_dm.sources.{_MODULES[name]}"), f"read_{name}")(file, options)

@@ -24,8 +24,10 @@ def load_data(path: Any, src_lang: str = "src", tgt_lang: str = "tgt", **options
     are skipped by option raise a warning, and are listed in the frame's `attrs["skipped"]`.
     """
     skipped: list[dict[str, Any]] = []
-    tables = list(pair_tables(source_with(path, options), src_lang, tgt_lang, skipped))
-    frame = pa.concat_tables(tables).to_pandas()
+    source = source_with(path, options)
+    frame = pa.concat_tables(pair_tables(source, src_lang, tgt_lang, skipped)).to_pandas()
+    if frame.empty:
+        warnings.warn(f"{source.name} holds no pairs.", LingoWarning, stacklevel=2)
     if skipped:
         frame.attrs["skipped"] = skipped
         warn_of_skipped(skipped)

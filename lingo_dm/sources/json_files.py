@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,19 @@ import pyarrow.json
 
 from lingo_dm.errors import LingoError
 from lingo_dm.rows import Chunk
+from lingo_dm.sources.ahead import read_ahead
 from lingo_dm.sources.collect import Malformed, collect, make_chunk
 from lingo_dm.sources.locations import File
 from lingo_dm.sources.options import MAX_DEPTH, MAX_ROW_BYTES, ReadOptions, too_long
 from lingo_dm.sources.records import SAMPLE_RECORDS, Fields, Record, choose_fields, read_records
 from lingo_dm.sources.strings import byte_lengths
 from lingo_dm.sources.tables import as_text, flat_columns
-from lingo_dm.sources.text import line_blocks, split_lines, utf8_pieces
+from lingo_dm.sources.text import line_blocks, split_lines, text_pieces
 from lingo_dm.sources.values import cell_text
 
 _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH}"
 _SPACE = re.compile(r"\s*")
+_ARRAY = re.compile(r"\s*\[\s*[{\[]")
 _WRAPPER = re.compile(r'\{\s*"[^"\\]*"\s*:\s*(?=\[\s*\{)')
 
 
@@ -44,18 +45,25 @@ def _json_text(value: Any) -> str:
 
 def read_json(file: File, options: ReadOptions) -> Iterator[Chunk]:
     """The first line tells lines of records from an array or from indented records."""
-    pieces = utf8_pieces(file, options)
-    head = next(pieces)
-    first, _, rest = head[: 2 * MAX_ROW_BYTES].decode(errors="ignore").strip().partition("\n")
-    if rest and not isinstance(next(_parse_lines([(1, first)])), Malformed):
-        return read_jsonl(file, options)
-    values = _Values((piece.decode() for piece in chain([head], pieces)), file.name)
-    return read_records(values.records(), file.name, options, _json_text)
+    first, _, rest = next(text_pieces(file, options, 2 * MAX_ROW_BYTES), "").strip().partition("\n")
+    if rest and not isinstance(next(_parse_lines([(1, first)])), Malformed) and not _ARRAY.match(first):
+        return _read_lines(file, options)
+    return _read_values(file, options)
 
 
 def read_jsonl(file: File, options: ReadOptions) -> Iterator[Chunk]:
+    is_array = _ARRAY.match(next(text_pieces(file, options, 1024), ""))
+    return (_read_values if is_array else _read_lines)(file, options)
+
+
+def _read_values(file: File, options: ReadOptions) -> Iterator[Chunk]:
+    values = _Values(text_pieces(file, options, 4 * MAX_ROW_BYTES), file.name)
+    return read_records(values.records(), file.name, options, _json_text)
+
+
+def _read_lines(file: File, options: ReadOptions) -> Iterator[Chunk]:
     fields, first_line = None, 1
-    for block in line_blocks(file, options):
+    for block in read_ahead(line_blocks(file, options)):
         lines = split_lines(block, file, first_line)
         texts = pc.ascii_trim_whitespace(lines)
         is_filled = byte_lengths(texts) > 0
@@ -72,8 +80,8 @@ def read_jsonl(file: File, options: ReadOptions) -> Iterator[Chunk]:
             yield from collect(fields.rows(records, _json_text), file.name, fields.note, options)
 
 
-def _parse_with_arrow(block: bytes, lines: pa.Array, fields: Fields) -> list[pa.Array] | None:
-    """None unless each line is one record of text. Arrow cannot name a line, so the rest is left to `json`."""
+def _parse_with_arrow(block: memoryview, lines: pa.Array, fields: Fields) -> list[pa.Array] | None:
+    """None unless each line is one record of text. The rest is left to `json`, which can name the line."""
     are_objects = pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))
     if not len(lines) or are_objects.false_count:
         return None
@@ -81,7 +89,7 @@ def _parse_with_arrow(block: bytes, lines: pa.Array, fields: Fields) -> list[pa.
         types = dict(zip(fields.keys, [pa.large_string(), pa.large_string(), doc_type], strict=False))
         try:
             table = pyarrow.json.read_json(
-                pa.BufferReader(block),
+                pa.BufferReader(pa.py_buffer(block)),
                 pyarrow.json.ReadOptions(block_size=2 * MAX_ROW_BYTES),
                 pyarrow.json.ParseOptions(pa.schema(_nested(types)), unexpected_field_behavior="ignore"),
             )

@@ -18,7 +18,7 @@ def closeness(wanted: str, found: str) -> int:
     found_tags = _subtags(found, "en") or (wanted_tags and _subtags(found, wanted_tags[0]))
     if not wanted_tags or not found_tags or wanted_tags[0] != found_tags[0]:
         return 0
-    asked, offered = set(wanted_tags), set(found_tags)
+    asked, offered = set(wanted_tags[1:]), set(found_tags[1:])
     return 3 if asked == offered else 2 if asked < offered else 1 if offered < asked else 0
 
 
@@ -49,7 +49,7 @@ def _subtags(name: str, named_in: str) -> tuple[str, ...]:
     plain, _, region = name.removesuffix(")").partition(" (")
     code = _names(named_in).get(plain)
     tags = code.split("-") if code else []
-    return (*tags, region) if tags and region and region != tags[0] else tuple(tags)
+    return (*tags, region) if tags and region else tuple(tags)
 
 
 @cache

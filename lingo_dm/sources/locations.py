@@ -18,7 +18,9 @@ from lingo_dm.errors import LingoError
 
 CODECS = {".gz": "gzip", ".tgz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}
 SECRET_NAME = re.compile(
-    r"(?i)(?<![a-z])(token|secret|passw(or)?d|pwd|sig(nature)?|credentials?|auth|(api|access)[-_]?key(id)?)(?![a-z])"
+    r"(?i)(?<![a-z])(?<!bos_|eos_|pad_|unk_)"
+    r"(token|secret|passw(or)?d|pwd|sig(nature)?|credentials?|auth(orization)?|(api|access)[-_]?key(id)?)"
+    r"(?![a-z])"
 )
 _MEMBER = re.compile(r"(zip|tar)://(.*?)::(.+)")
 _ARCHIVE = re.compile(r"(?i)\.(?:(zip)|tgz|tar(?:\.(?:gz|bz2|xz|zst))?)$")
@@ -174,7 +176,7 @@ def _members(archive: File, kind: str, pattern: str) -> list[File]:
         stored: Any = os.path.abspath(archive.path)
         if archive.filesystem is not None or archive.codec:
             # Members are read out of order, which neither a download nor a compressed stream allows.
-            stored = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the file system)
+            stored = tempfile.NamedTemporaryFile()  # noqa: SIM115 (it lives as long as the file system)
             with archive.open() as stream:
                 shutil.copyfileobj(stream, stored, 1 << 20)
             stored.seek(0)

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby, islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lingo_dm.errors import LingoError
 from lingo_dm.rows import Chunk
+from lingo_dm.sources.ahead import read_ahead
 from lingo_dm.sources.locations import File, find_files, is_glob
 from lingo_dm.sources.options import ReadOptions
+from lingo_dm.sources.strings import byte_lengths
 from lingo_dm.sources.text import file_lines
 
 
@@ -52,20 +55,36 @@ def _by_wildcards(files: list[File], location: str) -> dict[tuple[str, ...], Fil
 
 def read_parallel(src_file: File, tgt_file: File, options: ReadOptions) -> Iterator[Chunk]:
     """Where one file ends early, its side is null from there on."""
-    src_blocks, tgt_blocks = file_lines(src_file, options), file_lines(tgt_file, options)
+    if options.doc_col is not None:
+        raise LingoError(
+            f"{src_file.name} is plain text, which has no columns. Leave out doc_col, or use a table."
+        )
+    src_blocks, tgt_blocks = (read_ahead(file_lines(file, options)) for file in (src_file, tgt_file))
     src, tgt = next(src_blocks, None), next(tgt_blocks, None)
     if (src is None) != (tgt is None):
         empty, other = (src_file, tgt_file) if src is None else (tgt_file, src_file)
         raise LingoError(f"{empty.name} is empty, but {other.name} is not. Fetch or export it again.")
-    line = 1
-    while src is not None or tgt is not None:
-        count = min(len(side) for side in (src, tgt) if side is not None)
-        src_rows, tgt_rows = (
-            pa.nulls(count, pa.large_string()) if side is None else side[:count] for side in (src, tgt)
-        )
-        yield Chunk(src_rows, tgt_rows, np.arange(line, line + count), src_file.name, tgt_file.name)
-        line += count
+    line, is_level = 1, False
+    while src is not None and tgt is not None:
+        count = min(len(src), len(tgt))
+        yield Chunk(src[:count], tgt[:count], np.arange(line, line + count), src_file.name, tgt_file.name)
+        line, is_level = line + count, all(side[count - 1].as_py().strip() for side in (src, tgt))
         src, tgt = _rest(src, count, src_blocks), _rest(tgt, count, tgt_blocks)
+    if src is None and tgt is None:
+        return
+    surplus: pa.Array = tgt if src is None else src
+    longer, blocks = (tgt_file, tgt_blocks) if src is None else (src_file, src_blocks)
+    blocks = chain([surplus], more := list(islice(blocks, 1)), blocks)
+    if is_level and not more and not byte_lengths(pc.utf8_trim_whitespace(surplus)).any():
+        # The text of both files ends on the same line, and an editor left blank lines after one.
+        note = f"{len(surplus)} blank line(s) at the end of {longer.name} passed over"
+        yield Chunk(surplus[:0], surplus[:0], np.arange(0), src_file.name, tgt_file.name, note=note)
+        return
+    for lines in blocks:
+        nulls = pa.nulls(len(lines), pa.large_string())
+        sides = (nulls, lines) if src is None else (lines, nulls)
+        yield Chunk(*sides, np.arange(line, line + len(lines)), src_file.name, tgt_file.name)
+        line += len(lines)
 
 
 def _rest(lines: pa.Array | None, used: int, blocks: Iterator[pa.Array]) -> pa.Array | None:

@@ -1,6 +1,7 @@
 """Rows that are Python objects: what JSON parses to, and what a custom source yields."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -57,12 +58,10 @@ def _named(value: Any) -> dict[str, Any]:
 def choose_fields(sample: Iterable[Record], file: str, options: ReadOptions) -> Fields:
     names: dict[str, None] = {}
     for record in sample:
-        if isinstance(record, Malformed) or (names and isinstance(record[1], list | tuple)):
-            continue
-        try:
-            names.update(dict.fromkeys(_named(record[1])))
-        except ValueError:
-            continue  # reported when its row is read
+        with suppress(ValueError):  # reported when its row is read
+            found = {} if isinstance(record, Malformed) else _named(record[1])
+            if not names or ("0" not in names and "0" not in found):  # of pairs, the first sets the width
+                names.update(dict.fromkeys(found))
     if not names:
         return Fields(["src", "tgt"], "", 2)
     keys = list(names)
@@ -75,4 +74,4 @@ def read_records(
 ) -> Iterator[Chunk]:
     sample = list(islice(records, SAMPLE_RECORDS))
     fields = choose_fields(sample, file, options)
-    return collect(fields.rows(chain(sample, records), as_text), file, fields.note, options)
+    yield from collect(fields.rows(chain(sample, records), as_text), file, fields.note, options)

@@ -15,16 +15,14 @@ import pyarrow as pa
 from lingo_dm.errors import LingoError, LingoWarning
 from lingo_dm.sources import writers
 from lingo_dm.sources.atomic import atomic_write
-from lingo_dm.sources.formats import format_of
+from lingo_dm.sources.formats import format_of, require_plain_text
 from lingo_dm.sources.frames import pair_tables, source_with, warn_of_skipped
 from lingo_dm.sources.locations import local_path, split_suffixes, without_credentials
 from lingo_dm.sources.options import ReadOptions
 
 _WRITERS: dict[str, Callable[[writers.Tables, IO[bytes], ReadOptions], int]] = {
-    "tsv": lambda tables, stream, options: writers.write_delimited(
-        tables, stream, "\t", bool(options.quoting)
-    ),
-    "csv": lambda tables, stream, _: writers.write_delimited(tables, stream, ","),
+    "tsv": writers.write_tsv,
+    "csv": writers.write_csv,
     "jsonl": writers.write_jsonl,
     "json": writers.write_json,
     "parquet": writers.write_parquet,
@@ -69,6 +67,8 @@ def save_data(
     paths = [path.replace("{lang}", language) for language in languages] if "{lang}" in path else [path]
     if len(set(paths)) < len(paths):
         raise LingoError(f"Both sides would be written to {paths[0]}. Give two different languages.")
+    if len(paths) == 2:
+        require_plain_text(path, format)
     refuse_to_overwrite(paths, source.paths(*languages))
     skipped: list[dict[str, Any]] = []
     try:
@@ -80,8 +80,8 @@ def save_data(
         warn_of_skipped(skipped)
     if saved.changed:
         warnings.warn(
-            f"{without_credentials(path)}: in {saved.changed} text(s), a space replaced a line break or control "
-            "character that this format cannot hold. TSV, JSON Lines and Parquet hold every character.",
+            f"{without_credentials(path)}: in {saved.changed} text(s), a space replaced a line break or "
+            "control character that this format cannot hold. TSV and JSON Lines hold every character.",
             LingoWarning,
             stacklevel=2,
         )
@@ -91,7 +91,7 @@ def save_data(
 def refuse_to_overwrite(outputs: Iterable[str | os.PathLike[str]], inputs: Iterable[str]) -> None:
     """Links and other spellings of a path are seen through."""
     taken = set(map(_identity, inputs))
-    for output in map(os.fspath, outputs):
+    for output in [os.fspath(output) for output in outputs]:
         if _identity(output) in taken:
             raise LingoError(
                 f"{without_credentials(output)} is an input, and is never overwritten. Choose another name."
@@ -99,7 +99,8 @@ def refuse_to_overwrite(outputs: Iterable[str | os.PathLike[str]], inputs: Itera
 
 
 def _identity(location: str) -> object:
-    path = local_path(os.fspath(location))
+    location = os.fspath(location)
+    path = local_path(location)
     if path is None or not os.path.exists(path):
         return location.replace(":///", "://")
     status = os.stat(path)

@@ -10,9 +10,12 @@ from lingo_dm.rows import Chunk
 from lingo_dm.sources.collect import Malformed, Row, collect
 from lingo_dm.sources.locations import File
 from lingo_dm.sources.options import MAX_DEPTH, MAX_ROW_BYTES, ReadOptions, too_long
-from lingo_dm.sources.text import utf8_pieces
+from lingo_dm.sources.text import text_pieces
+
+Attributes = dict[str, str]
 
 _FEED_BYTES = 1 << 17
+_MAX_VARIANTS = 500
 # These hold the original format's markup. All other inline elements (hi, g, mrk, pc) hold text.
 _CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
 
@@ -21,6 +24,7 @@ class SegmentReader:
     """Walks the elements, and gathers the text of those for which a subclass calls `capture`."""
 
     root: str
+    units: tuple[str, ...]  # the elements that hold one pair
 
     def __init__(self, file: File, options: ReadOptions) -> None:
         if (options.src_col, options.tgt_col, options.doc_col) != (None, None, None):
@@ -28,6 +32,8 @@ class SegmentReader:
         self.file, self.options = file, options
         self.rows: list[Row | Malformed] = []
         self.open_elements: list[str] = []
+        self.texts: list[str] = []
+        self.prefix = ""
         self.languages = options.src_lang, options.tgt_lang  # as the file spells them
         self._parts: list[str] = []
         self._text_depth = 0  # of the element whose text is being gathered
@@ -35,23 +41,27 @@ class SegmentReader:
         self._codes_removed = 0
         self.parser = expat.ParserCreate(None if options.is_utf8 else "utf-8")
         self.parser.buffer_text = True
-        self.parser.StartElementHandler = self._start
+        self.parser.StartElementHandler = self._start_root
         self.parser.EndElementHandler = self._end
         self.parser.CharacterDataHandler = self._parts.append
         self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._refuse_entity
 
-    def start(self, name: str, attributes: dict[str, str]) -> None:
+    def start(self, name: str, attributes: Attributes) -> None:
+        """Expat's own handler, which spares a call for each element. It must add to `open_elements`."""
         raise NotImplementedError
 
-    def end(self, name: str, text: str | None) -> None:
+    def end_unit(self) -> None:
+        """Turn `texts` into one of `rows`."""
         raise NotImplementedError
 
     def finish(self) -> None:
         """Called when the whole file has been read."""
 
     def capture(self) -> None:
+        """Gather the text of the element that has just opened, to add to `texts` when it closes."""
         self._parts.clear()
         self._text_depth = len(self.open_elements)
+        self.parser.StartElementHandler = self._start_inline
 
     def error(self, problem: str) -> LingoError:
         return LingoError(f"{self.file.name}, line {self.parser.CurrentLineNumber}: {problem}")
@@ -67,6 +77,10 @@ class SegmentReader:
         for piece in self._pieces():
             self._parse(piece, is_last=False)
             fed += len(piece)
+            if len(self.open_elements) > MAX_DEPTH:
+                raise self._too_deep()
+            if len(self.texts) > _MAX_VARIANTS:
+                raise self.error(f"a unit has more than the limit of {_MAX_VARIANTS} texts. Mend the file.")
             if not self._text_depth:
                 self._parts.clear()
             waiting = (fed - self.parser.CurrentByteIndex) % 2**32  # expat's index may be 32 bits wide
@@ -84,8 +98,7 @@ class SegmentReader:
                 yield stream.read(_FEED_BYTES).lstrip(b" \t\r\n")
                 yield from iter(lambda: stream.read(_FEED_BYTES), b"")
         else:
-            for piece in utf8_pieces(self.file, self.options):
-                yield from (piece[at : at + _FEED_BYTES] for at in range(0, len(piece), _FEED_BYTES))
+            yield from (text.encode() for text in text_pieces(self.file, self.options, _FEED_BYTES))
 
     def _parse(self, piece: bytes, is_last: bool) -> None:
         try:
@@ -96,39 +109,45 @@ class SegmentReader:
                 "or set `encoding` if it is not in the one that it declares."
             ) from error
 
-    def _start(self, name: str, attributes: dict[str, str]) -> None:
-        if ":" in name:
-            name = name.rpartition(":")[2]
-        elements = self.open_elements
-        if not elements and name != self.root:
+    def _start_root(self, name: str, attributes: Attributes) -> None:
+        if name.rpartition(":")[2] != self.root:
             raise self.error(f"the root element is <{name}>, not <{self.root}>. Check `format`.")
-        elements.append(name)
-        if len(elements) > MAX_DEPTH:
-            raise self.error(f"elements are nested deeper than the limit of {MAX_DEPTH}. Mend the file.")
-        if not self._text_depth:
-            self.start(name, attributes)
-        elif self._code is None and name in _CODES:
-            self._code = len(elements), len(self._parts)
+        # Elements with another prefix than the root's belong to extensions.
+        self.prefix = name.removesuffix(self.root)
+        self.units = tuple(self.prefix + unit for unit in self.units)
+        self.parser.StartElementHandler = self.start
+        self.start(name, attributes)
+
+    def _start_inline(self, name: str, attributes: Attributes) -> None:
+        self.open_elements.append(name)
+        name = name.rpartition(":")[2]
+        if self._code is None and name in _CODES:
+            self._code = len(self.open_elements), len(self._parts)
             self._codes_removed += 1
         elif name == "cp":  # XLIFF 2's spelling of a character that XML cannot hold
             if not re.fullmatch(r"(?i)0*(10|[0-9a-f])?[0-9a-f]{1,4}", attributes.get("hex", "")):
                 raise self.error("<cp> needs a code point as its `hex`. Mend the file.")
             self._parts.append(chr(int(attributes["hex"], 16)))
 
-    def _end(self, _: str) -> None:
+    def _end(self, name: str) -> None:
         depth = len(self.open_elements)
-        name = self.open_elements.pop()
-        if not self._text_depth:
-            self.end(name, None)
-        elif depth == self._text_depth:
+        self.open_elements.pop()
+        if depth == self._text_depth:
             self._text_depth = 0
-            text = "".join(self._parts)
+            self.parser.StartElementHandler = self.start
+            self.texts.append(text := "".join(self._parts))
             if len(text) > MAX_ROW_BYTES:
                 raise too_long(self.file.name, self.parser.CurrentLineNumber)
-            self.end(name, text)
+        elif depth > MAX_DEPTH:
+            raise self._too_deep()
         elif self._code is not None and depth == self._code[0]:
             del self._parts[self._code[1] :]
             self._code = None
+        elif name in self.units and not self._text_depth:
+            self.end_unit()
+
+    def _too_deep(self) -> LingoError:
+        return self.error(f"elements are nested deeper than the limit of {MAX_DEPTH}. Mend the file.")
 
     def _refuse_entity(self, name: str, *_: object) -> None:
         raise self.error(f"the entity &{name}; is not expanded or fetched. Replace it with its text.")

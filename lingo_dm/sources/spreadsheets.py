@@ -33,7 +33,7 @@ def read_xlsx(file: File, options: ReadOptions) -> Iterator[Chunk]:
             raise LingoError(f"{file.name} has no sheet {options.sheet!r}. Set `sheet` to one of {names}.")
         sheets = {}
         for name in [options.sheet] if options.sheet is not None else [n for n in names if n not in hidden]:
-            rows = _filled_rows(book.get_sheet_by_name(name))
+            rows = _filled_rows(book.get_sheet_by_name(name, load_merged_cells=False))
             if head := list(islice(rows, HEAD_ROWS)):
                 sheets[name] = head, rows
         chosen = _choose_sheets({name: head for name, (head, _) in sheets.items()}, file.name, options)

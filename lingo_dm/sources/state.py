@@ -1,8 +1,8 @@
 """What decides a custom source's output: its code, the values that this uses, and the files they name."""
 
+import dis
 import enum
 import functools
-import glob
 import json
 import os
 import re
@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import types
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from lingo_dm.errors import LingoError
+from lingo_dm.sources.inputs import files_at, is_spelt_as_path
 from lingo_dm.sources.stamps import digest
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
@@ -31,8 +31,7 @@ _NOT_READING = {
     "_shared_changes",
     "_abc_impl",
 }
-_OUTPUT_FOLDERS = {"__pycache__", "lightning_logs", "checkpoints", "wandb"}
-_MAX_FILES = 200_000
+_LABELS = {"name", "src_lang", "tgt_lang", "src_col", "tgt_col", "doc_col"}
 _MAX_DEPTH = 30
 
 
@@ -49,13 +48,16 @@ class State:
         self._follow_class(type(source))
         for name, value in _attributes(source).items():
             self.digests[f"self.{name}"] = self._digest(value)
+            if isinstance(value, str | os.PathLike) and value and name not in _LABELS:
+                self._paths.add(os.path.join(".", value))  # which makes a bare "train" a prefix too
 
     def files(self) -> list[str]:
-        return sorted({file for path in self._paths for file in _files_at(path)})
+        return sorted({os.path.normpath(file) for path in self._paths for file in files_at(path)})
 
     def _digest(self, value: Any) -> str:
         if isinstance(value, str | os.PathLike):
-            self._paths.add(os.fspath(value))
+            if not isinstance(value, str) or value.strip("./~"):  # "." is more often a token than a folder
+                self._paths.add(os.fspath(value))
             return digest(os.fspath(value))
         if value is None or isinstance(value, int | float | bytes | enum.Enum | range | np.generic):
             return digest(value)
@@ -79,7 +81,8 @@ class State:
         if isinstance(value, types.FunctionType):
             return self._function(value)
         if isinstance(value, types.CodeType):
-            self._paths.update(c for c in value.co_consts if isinstance(c, str) and _is_spelt_as_path(c))
+            for path in (c for c in value.co_consts if isinstance(c, str) and is_spelt_as_path(c)):
+                self._paths.update([path, os.path.join(os.path.dirname(value.co_filename), path)])
             constants = [c if isinstance(c, str) else self._digest(c) for c in value.co_consts]
             return value.co_code, value.co_names, constants
         if isinstance(value, types.ModuleType):
@@ -138,20 +141,24 @@ class State:
             return function.__module__, function.__qualname__
         if function.__code__.co_filename == "<string>" and function.__name__.startswith("__"):
             return function.__name__  # written by `dataclass`
-        names = _names_used(function.__code__)
-        scopes = [function.__globals__]
-        used = (function.__globals__.get(name) for name in names)
-        scopes += [vars(m) for m in used if isinstance(m, types.ModuleType) and not _is_library(m.__name__)]
-        for scope in scopes:
-            for name in names:
-                key = f"global {scope.get('__name__')}.{name}".replace("__mp_main__", "__main__")
-                if name in scope and key not in self.digests and not name.startswith("__"):
-                    self.digests[key] = ""
-                    self.digests[key] = self._digest(scope[name])
+        steps = list(_instructions(function.__code__))
+        names = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+        attributes = [step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")]
+        self._follow_globals(function.__globals__, names)
+        for module in map(function.__globals__.get, names):
+            if isinstance(module, types.ModuleType) and not _is_library(module.__name__):
+                self._follow_globals(vars(module), attributes)
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # not assigned yet
                 self.digests[f"{function.__qualname__} closure {name}"] = self._digest(cell.cell_contents)
         return self._digest([function.__code__, function.__defaults__, function.__kwdefaults__])
+
+    def _follow_globals(self, scope: dict[str, Any], names: list[str]) -> None:
+        for name in names:
+            key = f"global {scope.get('__name__')}.{name}".replace("__mp_main__", "__main__")
+            if name in scope and key not in self.digests and not name.startswith("__"):
+                self.digests[key] = ""  # ends a recursion
+                self.digests[key] = self._digest(scope[name])
 
 
 def _attributes(value: object) -> dict[str, Any]:
@@ -168,9 +175,11 @@ def _is_library(module: str | None) -> bool:
     return (getattr(sys.modules.get(name), "__file__", None) or "").startswith(_LIBRARIES)
 
 
-def _names_used(code: types.CodeType) -> list[str]:
-    inner = (name for c in code.co_consts if isinstance(c, types.CodeType) for name in _names_used(c))
-    return sorted({*code.co_names, *inner})
+def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _instructions(constant)
 
 
 def _if_plain(values: list[Any] | tuple[Any, ...]) -> str | None:
@@ -202,37 +211,3 @@ def _array_content(value: Any) -> str | None:
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
     return xxhash.xxh3_128_hexdigest(sink.getvalue())
-
-
-def _is_spelt_as_path(text: str) -> bool:
-    return re.search(r"\w[./]\w", text) is not None
-
-
-def _files_at(path: str) -> Iterable[str]:
-    """A file, a folder's files, a glob's or template's matches, or the files that a prefix begins."""
-    if not 0 < len(path) < 1024 or re.search(r"[\0\n]", path) or not path.strip("/"):
-        return []
-    path = os.path.expanduser(path)
-    if os.path.isfile(path):
-        return [path]
-    if os.path.isdir(path):
-        return _folder_files(path)
-    if not _is_spelt_as_path(path) and not re.search(r"[*}]\.\w", path):
-        return []
-    pattern = re.sub(r"\{\w*\}", "*", path)
-    return filter(os.path.isfile, glob.glob(pattern if glob.has_magic(pattern) else f"{pattern}[._-]*"))
-
-
-def _folder_files(folder: str) -> list[str]:
-    files: list[str] = []
-    for parent, folders, names in os.walk(folder):
-        if "CACHEDIR.TAG" in names or "pyvenv.cfg" in names:
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in _OUTPUT_FOLDERS]
-        files += filter(os.path.isfile, (os.path.join(parent, name) for name in names if name[0] != "."))
-        if len(files) > _MAX_FILES:
-            raise LingoError(
-                f"{folder} holds over {_MAX_FILES:,} files. Override paths() to name those that are read."
-            )
-    return files

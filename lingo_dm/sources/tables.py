@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from lingo_dm.errors import LingoError
 from lingo_dm.rows import Chunk
+from lingo_dm.sources.ahead import read_ahead
 from lingo_dm.sources.collect import make_chunk
 from lingo_dm.sources.columns import choose_columns
 from lingo_dm.sources.locations import File
@@ -94,7 +95,7 @@ def _read(
     if any(names.count(key) > 1 for key in keys):
         raise LingoError(f"{file} has two columns of one name among {keys}. Rename one.")
     row = 1
-    for batch in batches(keys):
+    for batch in read_ahead(batches(keys)):
         table = flat_columns(batch).select(keys)
         for start in range(0, len(table), CHUNK_ROWS):
             part = table.slice(start, CHUNK_ROWS)

@@ -4,7 +4,9 @@ import codecs
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,37 +20,41 @@ from lingo_dm.sources.strings import byte_lengths, one_text
 _UNMARKED_UTF16 = re.compile(rb"\0?(?:[^\0]\0){4}")
 
 
-def utf8_pieces(file: File, options: ReadOptions) -> Iterator[bytes]:
-    """The file as valid UTF-8 without a byte-order mark, in pieces that end between characters."""
+@contextmanager
+def open_utf8(file: File, options: ReadOptions) -> Iterator[Any]:
+    """A stream of the file's text in UTF-8. A UnicodeError within the block is traced to its line."""
     with file.open() as stream:
-        raw = iter(lambda: stream.read(CHUNK_BYTES), b"")
-        pieces = _checked(raw) if options.is_utf8 else _transcoded(raw, options.encoding)
         try:
-            yield next(pieces, b"").removeprefix(codecs.BOM_UTF8)
-            yield from pieces
+            if options.is_utf8:
+                yield stream
+            else:
+                yield pa.transcoding_input_stream(pa.PythonFile(stream, "r"), options.encoding, "utf-8")
         except UnicodeError as error:
             raise _encoding_error(file, options) from error
 
 
-def _checked(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    rest = b""
-    for number, piece in enumerate(pieces):
-        if number == 0 and _UNMARKED_UTF16.match(piece):
-            raise UnicodeError
-        piece, rest = rest + piece, b""
-        if last_character := re.search(rb"[\xc0-\xff][\x80-\xbf]{0,2}\Z", piece[-3:]):
-            piece, rest = piece[: -len(last_character[0])], last_character[0]
-        try:
-            one_text(piece).validate(full=True)  # many times faster than `decode`
-        except pa.ArrowInvalid as error:
-            raise UnicodeError from error
-        yield piece
-    if rest:
-        yield rest.decode().encode()
+def text_pieces(file: File, options: ReadOptions, size: int) -> Iterator[str]:
+    """For formats whose records do not end with the line."""
+    with open_utf8(file, options) as stream:
+        pieces = iter(lambda: bytes(_read(stream, size)), b"")
+        yield from codecs.iterdecode(chain([_without_mark(next(pieces, b""))], pieces), "utf-8")
 
 
-def _transcoded(pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    return (text.encode() for text in codecs.iterdecode(pieces, encoding))
+def _read(stream: Any, size: int, before: bytes = b"") -> memoryview:
+    """`before` and then `size` bytes, unless the stream ends; a network gives only what has arrived."""
+    # Arrow's pool hands the same pages out again, where `read` would fault in new ones each time.
+    view = memoryview(pa.allocate_buffer(len(before) + size)).cast("B")
+    end = len(before)
+    view[:end] = before
+    while end < len(view) and (count := stream.readinto(view[end:])):
+        end += count
+    return view[:end]
+
+
+def _without_mark(start: Any) -> Any:
+    if _UNMARKED_UTF16.match(start):
+        raise UnicodeError
+    return start[3:] if start[:3] == codecs.BOM_UTF8 else start
 
 
 def _encoding_error(file: File, options: ReadOptions) -> LingoError:
@@ -57,7 +63,7 @@ def _encoding_error(file: File, options: ReadOptions) -> LingoError:
     decoder = codecs.getincrementaldecoder(options.encoding)()
     with file.open() as stream:
         try:
-            while piece := stream.read(CHUNK_BYTES):
+            while piece := bytes(_read(stream, CHUNK_BYTES)):
                 if line == 1 and options.is_utf8 and _UNMARKED_UTF16.match(piece):
                     break
                 line += decoder.decode(piece).count("\n")
@@ -71,32 +77,51 @@ def _encoding_error(file: File, options: ReadOptions) -> LingoError:
     )
 
 
-def line_blocks(file: File, options: ReadOptions) -> Iterator[bytes]:
+def line_blocks(file: File, options: ReadOptions) -> Iterator[memoryview]:
     """Runs of whole lines, each line ending in LF. The caller counts lines and checks their length.
 
     A line that outgrows the limit ends the blocks, so that it is refused before it is all read.
     """
-    pieces = utf8_pieces(file, options)
-    first = next(pieces)
-    ends_lines_with_cr = b"\n" not in first and first.count(b"\r") > 1  # Excel's "Macintosh" formats
-    rest = b""
-    for piece in chain([first], pieces):
-        if ends_lines_with_cr:
-            piece = piece.replace(b"\r", b"\n")
-        end = piece.rfind(b"\n") + 1
-        if end:
-            yield b"".join([rest, memoryview(piece)[:end]])
-            rest = b""
-        rest += piece[end:]
-        if len(rest) > MAX_ROW_BYTES + 1:
-            break
-    if rest:
-        yield rest + b"\n"
+    with open_utf8(file, options) as stream:
+        rest, ends_lines_with_cr = b"", None
+        while True:
+            block = _read(stream, CHUNK_BYTES, rest)
+            is_last = len(block) < len(rest) + CHUNK_BYTES
+            if ends_lines_with_cr is None:
+                block = _without_mark(block)
+                ends_lines_with_cr = not re.search(b"\n", block) and bytes(block).count(b"\r") > 1
+            if ends_lines_with_cr:  # Excel's "Macintosh" formats
+                block = memoryview(bytes(block).replace(b"\r", b"\n"))
+            end = len(block) if is_last else _last_line_end(block)
+            if not end and not is_last:
+                block, is_last = memoryview(codecs.utf_8_decode(block)[0].encode()), True
+                end = len(block)
+            block, rest = block[:end], bytes(block[end:])
+            if block:
+                yield _validated(block if block[-1:] == b"\n" else memoryview(bytes(block) + b"\n"))
+            if is_last:
+                return
 
 
-def split_lines(block: bytes, file: File, first_line: int) -> pa.Array:
+def _last_line_end(block: memoryview) -> int:
+    """0 if the unfinished line is already too long."""
+    for reach in (1 << 12, MAX_ROW_BYTES + 2):
+        if (at := bytes(block[-reach:]).rfind(b"\n")) >= 0:
+            return max(len(block) - reach, 0) + at + 1
+    return 0
+
+
+def _validated(block: memoryview) -> memoryview:
+    try:
+        one_text(block).validate(full=True)  # many times faster than `decode`
+    except pa.ArrowInvalid as error:
+        raise UnicodeError from error
+    return block
+
+
+def split_lines(block: memoryview, file: File, first_line: int) -> pa.Array:
     lines = pc.split_pattern(one_text(block), "\n").values[:-1]
-    if b"\r" in block:
+    if pc.ends_with(lines, "\r").true_count:
         lines = pc.ascii_rtrim(lines, "\r")
     is_too_long = byte_lengths(lines) > MAX_ROW_BYTES
     if is_too_long.any():

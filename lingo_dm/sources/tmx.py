@@ -8,7 +8,7 @@ from lingo_dm.sources.collect import Malformed
 from lingo_dm.sources.languages import closeness
 from lingo_dm.sources.locations import File
 from lingo_dm.sources.options import ReadOptions
-from lingo_dm.sources.segments import SegmentReader
+from lingo_dm.sources.segments import Attributes, SegmentReader
 
 
 def read_tmx(file: File, options: ReadOptions) -> Iterator[Chunk]:
@@ -17,42 +17,41 @@ def read_tmx(file: File, options: ReadOptions) -> Iterator[Chunk]:
 
 class _Tmx(SegmentReader):
     root = "tmx"
+    units = ("tu",)
 
     def __init__(self, file: File, options: ReadOptions) -> None:
         super().__init__(file, options)
         self._line = 0
         self._header_language = ""
-        self._unit_languages: list[str] = []
-        self._unit_texts: list[str] = []
+        self._language = ""
+        self._unit_languages: tuple[str, ...] = ()  # one for each of `texts`
         self._choices: dict[tuple[str, ...], list[int] | str] = {}
         self._seen: dict[str, None] = {}
         self._found = [False, False]
 
-    def start(self, name: str, attributes: dict[str, str]) -> None:
-        if name == "seg":
+    def start(self, name: str, attributes: Attributes) -> None:
+        self.open_elements.append(name)
+        if self.prefix:
+            name = name.removeprefix(self.prefix)
+        if name == "tuv":
+            self._language = attributes.get("xml:lang") or attributes.get("lang", "")
+        elif name == "seg":
+            self._unit_languages += (self._language,)
             self.capture()
-        elif name == "tuv":
-            self._unit_languages.append(attributes.get("xml:lang") or attributes.get("lang", ""))
-            self._unit_texts.append("")
-            if len(self._unit_texts) > 1000:
-                raise self.error("a unit has more than the limit of 1,000 variants. Mend the file.")
         elif name == "tu":
             self._line = self.parser.CurrentLineNumber
-            self._unit_languages, self._unit_texts = [], []
         elif name == "header":
             self._header_language = attributes.get("srclang", "")
 
-    def end(self, name: str, text: str | None) -> None:
-        if text is not None and self._unit_texts:
-            self._unit_texts[-1] += text
-        elif name == "tu":
-            languages, texts = tuple(self._unit_languages), self._unit_texts
-            choice = self._choices.get(languages) or self._choose(languages)
-            if isinstance(choice, str):
-                self.rows.append(Malformed(self._line, choice, " | ".join(texts)))
-            else:
-                texts.append("")  # at position -1, for a side that the unit lacks
-                self.rows.append((self._line, (texts[choice[0]], texts[choice[1]])))
+    def end_unit(self) -> None:
+        languages, texts = self._unit_languages, self.texts
+        self._unit_languages, self.texts = (), []
+        choice = self._choices.get(languages) or self._choose(languages)
+        if isinstance(choice, str):
+            self.rows.append(Malformed(self._line, choice, " | ".join(texts)))
+        else:
+            texts.append("")  # at position -1, for a side that the unit lacks
+            self.rows.append((self._line, (texts[choice[0]], texts[choice[1]])))
 
     def _choose(self, languages: tuple[str, ...]) -> list[int] | str:
         """The positions of the two sides among a unit's variants, or what is wrong."""
@@ -65,7 +64,7 @@ class _Tmx(SegmentReader):
             of_side = [score[side] for score in scores]
             best = max(of_side, default=0)
             if best and of_side.count(best) > 1:
-                return f"of the variants {', '.join(languages)}, several are {self.languages[side]!r} (name the region)"
+                return f"several of {', '.join(languages)} are {self.languages[side]!r} (name the region)"
             choice.append(of_side.index(best) if best else -1)
             self._found[side] |= best > 0
         if len(self._choices) < 10_000:

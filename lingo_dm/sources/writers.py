@@ -1,14 +1,17 @@
 """How each format spells a table of pairs. Every writer returns the number of texts that it changed."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from html import escape
 from itertools import chain
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.errors import LingoError, import_extra
+from lingo_dm.errors import LingoError, LingoWarning, import_extra
+from lingo_dm.rows import number_array
 from lingo_dm.sources.options import MAX_ROW_BYTES, ReadOptions
 from lingo_dm.sources.strings import byte_lengths, one_text, strings, text_bytes
 
@@ -39,29 +42,45 @@ def write_lines(tables: Tables, src_stream: IO[bytes], tgt_stream: IO[bytes]) ->
     return changed
 
 
-def write_delimited(tables: Tables, stream: IO[bytes], delimiter: str, quote_header: bool = False) -> int:
-    # A CSV field is quoted for any delimiter that a reader might try.
-    special = r'[\t"\r\n]' if delimiter == "\t" else r'[,;\t"\r\n]'
-    for number, table in enumerate(tables):
-        if number == 0:
-            names = (f'"{name}"' if quote_header else name for name in table.column_names)
-            stream.write(f"{delimiter.join(names)}\n".encode())
-        columns = _columns(table)
-        if delimiter == "\t" and not quote_header and _holds(columns, r"\t") and _holds(columns, r"\n"):
+def write_tsv(tables: Tables, stream: IO[bytes], options: ReadOptions) -> int:
+    for columns in _after_header(tables, stream, "\t", '"' if options.quoting else ""):
+        if not options.quoting and _holds(columns, r"\t") and _holds(columns, r"\n"):
             raise NeedsQuotedHeader
-        is_blank = pc.match_substring_regex(_joined(*columns), "^$")  # bare, it would be a blank row
-        fields = [
-            pc.if_else(
-                pc.or_(pc.match_substring_regex(texts, special), is_blank),
-                _joined('"', _escaped(texts, {'"': '""'}), '"'),
-                texts,
-            )
-            for texts in columns
-        ]
-        _write_rows(
-            stream, *chain.from_iterable((field, delimiter) for field in fields[:-1]), fields[-1], "\n"
+        _write_fields(stream, columns, "\t", r'[\t"\r\n]')
+    return 0
+
+
+def write_csv(tables: Tables, stream: IO[bytes], options: ReadOptions) -> int:
+    formulas = 0
+    for columns in _after_header(tables, stream, ",", ""):
+        formulas += sum(pc.match_substring_regex(texts, "^[-=+@]").true_count for texts in columns)
+        _write_fields(stream, columns, ",", r'[,;\t"\r\n]')  # any delimiter that a spreadsheet might try
+    if formulas:  # a guarding apostrophe would change the text for every other reader
+        warnings.warn(
+            f"{formulas} text(s) begin with =, +, - or @, and a spreadsheet would run them as formulas. "
+            "To open the pairs in one, write .xlsx.",
+            LingoWarning,
+            stacklevel=4,
         )
     return 0
+
+
+def _after_header(tables: Tables, stream: IO[bytes], delimiter: str, quote: str) -> Iterator[list[pa.Array]]:
+    for number, table in enumerate(tables):
+        if number == 0:
+            stream.write(f"{delimiter.join(quote + name + quote for name in table.column_names)}\n".encode())
+        yield _columns(table)
+
+
+def _write_fields(stream: IO[bytes], columns: list[pa.Array], delimiter: str, special: str) -> None:
+    is_filled = number_array(np.sum([byte_lengths(texts) for texts in columns], axis=0)).cast(pa.bool_())
+    parts: list[pa.Array | str] = []
+    for texts in columns:
+        # Without quotes, an empty pair would be a blank row.
+        is_bare = pc.and_not(is_filled, pc.match_substring_regex(texts, special))
+        quotes = pc.if_else(is_bare, *strings(["", '"']))
+        parts += [quotes, _escaped(texts, {'"': '""'}), quotes, delimiter]
+    _write_rows(stream, *parts[:-1], "\n")
 
 
 def write_jsonl(tables: Tables, stream: IO[bytes], options: ReadOptions) -> int:

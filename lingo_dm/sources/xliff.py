@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 
 from lingo_dm.rows import Chunk
+from lingo_dm.sources.collect import Malformed
 from lingo_dm.sources.languages import closeness
 from lingo_dm.sources.locations import File
 from lingo_dm.sources.options import ReadOptions
-from lingo_dm.sources.segments import SegmentReader
+from lingo_dm.sources.segments import Attributes, SegmentReader
 
 
 def read_xliff(file: File, options: ReadOptions) -> Iterator[Chunk]:
@@ -16,30 +17,35 @@ def read_xliff(file: File, options: ReadOptions) -> Iterator[Chunk]:
 
 class _Xliff(SegmentReader):
     root = "xliff"
-    _UNITS = ("trans-unit", "segment")  # of 1.2 and of 2. Proposed matches have other parents.
+    units = ("trans-unit", "segment")  # of 1.2 and of 2
 
     def __init__(self, file: File, options: ReadOptions) -> None:
         super().__init__(file, options)
         self._line = 0
-        self._texts: dict[str, str] = {}
+        self._names: list[str] = []  # "source" or "target", for each of `texts`
         self._sides = "source", "target"
         self._first_languages: tuple[str, str] | None = None
 
-    def start(self, name: str, attributes: dict[str, str]) -> None:
-        if name in self._sides and self.open_elements[-2] in self._UNITS:
+    def start(self, name: str, attributes: Attributes) -> None:
+        self.open_elements.append(name)
+        local_name = name.removeprefix(self.prefix)
+        if name in self.units:
+            self._line = self.parser.CurrentLineNumber
+        elif local_name in self._sides and self.open_elements[-2] in self.units:  # not a proposed match
+            self._names.append(local_name)
             self.capture()
-        elif name in self._UNITS:
-            self._line, self._texts = self.parser.CurrentLineNumber, {}
-        elif name == "xliff" and "srcLang" in attributes:
+        elif local_name == "xliff" and "srcLang" in attributes:
             self._orient(attributes["srcLang"], attributes.get("trgLang", ""))
-        elif name == "file" and "source-language" in attributes:
+        elif local_name == "file" and "source-language" in attributes:
             self._orient(attributes["source-language"], attributes.get("target-language", ""))
 
-    def end(self, name: str, text: str | None) -> None:
-        if text is not None:
-            self._texts[name] = text
-        elif name in self._UNITS:
-            self.rows.append((self._line, [self._texts.get(side, "") for side in self._sides]))
+    def end_unit(self) -> None:
+        texts = dict(zip(self._names, self.texts, strict=True))
+        if len(texts) < len(self.texts):
+            self.rows.append(Malformed(self._line, "a side stands twice in one unit", " | ".join(self.texts)))
+        else:
+            self.rows.append((self._line, [texts.get(side, "") for side in self._sides]))
+        self._names, self.texts = [], []
 
     def _orient(self, source: str, target: str) -> None:
         """Read the file backwards if that is the direction asked for."""
