@@ -68,7 +68,7 @@ class DataSource:
         return self
 
     def __init__(self) -> None:
-        pass
+        """Without this, `__new__` would let a subclass take any arguments in silence."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from lingo_dm.errors import LingoError
@@ -16,6 +16,7 @@ _ROLES = (
     (("original", "text", "source"), ("translation",)),
 )
 _FILLER = re.compile(r"^(translation\.|(text|sentence)[ _-])|[ _-]?(text|sentence|segment|string)s?$")
+_LABEL = re.compile(r"\s*(\S{1,40}\s+){0,3}\S{0,40}[^\s.!?]\s*")  # no sentence
 
 Head = Sequence[tuple[int, list[str]]]  # the first rows that are not blank, each with its line
 
@@ -36,13 +37,13 @@ class Layout:
         return [self.src, self.tgt] if self.doc is None else [self.src, self.tgt, self.doc]
 
 
-def choose_columns(names: Sequence[str], file: str, options: ReadOptions) -> Layout:
+def choose_columns(names: Sequence[str], file: str, options: ReadOptions, advice: str = "") -> Layout:
     """For formats whose columns always have names."""
     sides = _find_sides(tuple(names), options)
     if sides is None and list(names) == ["0", "1"] and options.src_col is options.tgt_col is None:
         sides = 0, 1
     if sides is None:
-        raise _cannot_tell(names, file, options)
+        raise _cannot_tell(names, file, options, advice)
     src, tgt = sides
     note = f"columns {names[src].strip()!r} and {names[tgt].strip()!r}"
     return Layout(src, tgt, _doc_column(names, file, options), note, len(names))
@@ -74,7 +75,12 @@ def find_layout(head: Head, file: str, options: ReadOptions) -> Layout:
             f"{file}, line {line} looks like a header, but the rows above it look like pairs. "
             "Set header=True to pass over them, or header=False to read every row as a pair."
         )
-    layout = choose_columns(names, f"{file}, line {line}", options)
+    is_unguided = options.src_col is options.tgt_col is None and not _find_sides(tuple(names), options)
+    if options.header and is_unguided and len(columns := _filled(names)) == 2 and not are_languages(names):
+        options = replace(options, src_col=columns[0])
+    layout = choose_columns(
+        names, f"{file}, line {line}", options, " If this row is a pair, set header=False."
+    )
     note = f"{layout.note}, header on line {line}"
     if titles:
         note += f", {len(titles)} title row(s) passed over: {_listed([' '.join(row) for row in titles])}"
@@ -99,6 +105,7 @@ def _without_header(head: Head, first: int, file: str, options: ReadOptions) -> 
     return Layout(*sides, doc, note, max(*filled, *sides, doc or 0) + 1)
 
 
+@lru_cache
 def _without_positions(options: ReadOptions) -> ReadOptions:
     src_col, tgt_col = (c if isinstance(c, str) else None for c in (options.src_col, options.tgt_col))
     return ReadOptions(options.src_lang, options.tgt_lang, src_col, tgt_col)
@@ -112,8 +119,10 @@ def _find_sides(names: tuple[str, ...], options: ReadOptions) -> tuple[int, int]
     if [at is None for at in given] != [options.src_col is None, options.tgt_col is None]:
         return None
     if None not in given:
-        return _complete(*given, [])
-    plain = [_plain(name) if len(name) < 60 else "" for name in names]
+        return _complete(given[0], given[1], [])
+    plain = [_plain(name) if _LABEL.fullmatch(name) else "" for name in names]
+    if not any(plain):
+        return _complete(given[0], given[1], _filled(names))
     languages = (options.src_lang, options.tgt_lang)
     by_language = [_best([closeness(language, name) for name in plain]) for language in languages]
     by_role = [[_best([_rank(name, side) for name in plain]) for side in role] for role in _ROLES]
@@ -122,7 +131,7 @@ def _find_sides(names: tuple[str, ...], options: ReadOptions) -> tuple[int, int]
         src, tgt = (at if at is not None else guess for at, guess in zip(given, found, strict=True))
         if src is not None and tgt is not None and src != tgt:
             return src, tgt
-    return _complete(*given, _filled(names))
+    return _complete(given[0], given[1], _filled(names))
 
 
 def _complete(src: int | str | None, tgt: int | str | None, columns: list[int]) -> tuple[int, int] | None:
@@ -181,7 +190,7 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name.strip()[:60]) for name in names[:20]) + (", ..." if len(names) > 20 else "")
 
 
-def _cannot_tell(names: Sequence[str], place: str, options: ReadOptions) -> LingoError:
+def _cannot_tell(names: Sequence[str], place: str, options: ReadOptions, advice: str = "") -> LingoError:
     if len(names) < 2:
         return LingoError(
             f"{place} has only one column ({_listed(names)}), so src_col and tgt_col cannot be found. "
@@ -192,6 +201,5 @@ def _cannot_tell(names: Sequence[str], place: str, options: ReadOptions) -> Ling
     tgt = options.tgt_lang if options.tgt_col is None else options.tgt_col
     return LingoError(
         f"{place}: cannot tell which of the columns {_listed(names)} are {src!r} and {tgt!r}. "
-        "Set src_col and tgt_col, by name or by position from 0, or src_lang and tgt_lang to match. "
-        "If a file's first row is a pair and no header, set header=False."
+        "Set src_col and tgt_col, by name or by position from 0, or src_lang and tgt_lang to match." + advice
     )

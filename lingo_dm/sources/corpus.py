@@ -59,7 +59,7 @@ class Corpus(DataSource):
 
     def __init__(
         self,
-        path: str | os.PathLike | Any,
+        path: str | os.PathLike,  # or a table; with Any here, a config could build any class
         tgt_path: str | os.PathLike | None = None,
         *,
         src_lang: str | None = None,

@@ -22,7 +22,7 @@ _CONCLUSIVE = 200  # this many fields with doubled quotes, and none amiss, do no
 
 def head_of(rows: Rows) -> Head:
     sound = np.flatnonzero(~rows.is_blank & ~rows.is_broken)[:HEAD_ROWS]
-    return [(int(rows.line[row]), rows.cells(row)) for row in sound]
+    return list(zip(rows.line[sound].tolist(), map(rows.cells, sound), strict=True))
 
 
 def _peek(block: memoryview, delimiter: str, quoting: int) -> Rows:

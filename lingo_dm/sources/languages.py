@@ -1,12 +1,13 @@
 """Language codes and names as files spell them: en, EN-us, eng_Latn, English, Englisch."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 _CODE = re.compile(r"[a-z]{2,3}(-([a-z]{4}|[a-z]{2}|\d{3}))*")
 _OFTEN_NAMED_IN = ("de", "fr", "es", "pt", "it", "nl", "pl", "tr", "ru", "ar", "hi", "zh", "ja", "ko")
 
 
+@lru_cache(maxsize=4096)
 def closeness(wanted: str, found: str) -> int:
     """0 for another language or region, then higher the better `found` serves for `wanted`."""
     wanted, found = _normal(wanted), _normal(found)

@@ -88,6 +88,8 @@ def explaining(location: str) -> Iterator[None]:
         if isinstance(error, FileNotFoundError):
             detail = f" ({reason})" if error.__cause__ else ""
             message = f"{location} was not found{detail}. Check the path or URL."
+            if re.search(r"\b(src|tgt)\b", os.path.basename(location)):
+                message += " To fill in {lang}, set src_lang and tgt_lang."
         else:
             message = (
                 f"{location} cannot be read ({str(reason) or type(reason).__name__}). "
@@ -160,7 +162,16 @@ def find_files(location: str) -> list[File]:
 def _remote_files(location: str) -> list[File]:
     import fsspec
 
-    filesystem, path = fsspec.url_to_fs(location)
+    options = {}
+    if _is_http(location):
+        from aiohttp import ClientTimeout
+
+        # By default any download is cut off after five minutes, and no proxy is used.
+        options["client_kwargs"] = {
+            "timeout": ClientTimeout(sock_connect=30, sock_read=120),
+            "trust_env": True,
+        }
+    filesystem, path = fsspec.url_to_fs(location, **options)
     filesystem.invalidate_cache()
     if not is_glob(location.split("::")[-1]):
         return [File(location, path, filesystem)]

@@ -1,6 +1,6 @@
 """Rows that are Python objects: what JSON parses to, and what a custom source yields."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -35,7 +35,12 @@ class Fields:
             except ValueError as error:
                 yield Malformed(line, str(error), repr(value))
 
-    def _cells(self, value: Any) -> list[Any]:
+    def _cells(self, value: Any) -> Sequence[Any]:
+        # The two usual shapes need no flattening.
+        if type(value) is dict and self.keys[0] in value and self.keys[1] in value and len(self.keys) == 2:
+            return value[self.keys[0]], value[self.keys[1]]
+        if type(value) is tuple and len(value) == self.width == 2 and self.keys == ["0", "1"]:
+            return value
         fields = _named(value)
         if self.keys[0] not in fields and self.keys[1] not in fields:
             raise ValueError(f"the record has neither {self.keys[0]!r} nor {self.keys[1]!r}")

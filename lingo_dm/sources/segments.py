@@ -21,7 +21,7 @@ _CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
 
 
 class SegmentReader:
-    """Walks the elements, and gathers the text of those for which a subclass calls `capture`."""
+    """Walks the elements, and gathers the text of those at whose depth a subclass sets `text_depth`."""
 
     root: str
     units: tuple[str, ...]  # the elements that hold one pair
@@ -35,19 +35,22 @@ class SegmentReader:
         self.texts: list[str] = []
         self.prefix = ""
         self.languages = options.src_lang, options.tgt_lang  # as the file spells them
-        self._parts: list[str] = []
-        self._text_depth = 0  # of the element whose text is being gathered
+        self.parts: list[str] = []  # of the text being gathered, which goes to `texts` when it ends
+        self.text_depth = 0  # of its element; 0 between texts
         self._code: tuple[int, int] | None = None  # the open code's depth, and where its parts begin
         self._codes_removed = 0
-        self.parser = expat.ParserCreate(None if options.is_utf8 else "utf-8")
+        self.parser = expat.ParserCreate(None if options.is_utf8 else "utf-8", intern=None)
         self.parser.buffer_text = True
         self.parser.StartElementHandler = self._start_root
         self.parser.EndElementHandler = self._end
-        self.parser.CharacterDataHandler = self._parts.append
+        self.parser.CharacterDataHandler = self.parts.append
         self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._refuse_entity
 
     def start(self, name: str, attributes: Attributes) -> None:
-        """Expat's own handler, which spares a call for each element. It must add to `open_elements`."""
+        """Add to `open_elements`; then call `start_inline` within a text, or clear `parts` to begin one.
+
+        Expat calls this directly: one more call for each element would cost a tenth of the speed.
+        """
         raise NotImplementedError
 
     def end_unit(self) -> None:
@@ -56,12 +59,6 @@ class SegmentReader:
 
     def finish(self) -> None:
         """Called when the whole file has been read."""
-
-    def capture(self) -> None:
-        """Gather the text of the element that has just opened, to add to `texts` when it closes."""
-        self._parts.clear()
-        self._text_depth = len(self.open_elements)
-        self.parser.StartElementHandler = self._start_inline
 
     def error(self, problem: str) -> LingoError:
         return LingoError(f"{self.file.name}, line {self.parser.CurrentLineNumber}: {problem}")
@@ -81,10 +78,10 @@ class SegmentReader:
                 raise self._too_deep()
             if len(self.texts) > _MAX_VARIANTS:
                 raise self.error(f"a unit has more than the limit of {_MAX_VARIANTS} texts. Mend the file.")
-            if not self._text_depth:
-                self._parts.clear()
+            if not self.text_depth:
+                self.parts.clear()
             waiting = (fed - self.parser.CurrentByteIndex) % 2**32  # expat's index may be 32 bits wide
-            if max(waiting // 2, sum(map(len, self._parts))) > MAX_ROW_BYTES:
+            if max(waiting // 2, sum(map(len, self.parts))) > MAX_ROW_BYTES:
                 raise too_long(self.file.name, self.parser.CurrentLineNumber)
             yield from self.rows
             self.rows.clear()
@@ -118,32 +115,30 @@ class SegmentReader:
         self.parser.StartElementHandler = self.start
         self.start(name, attributes)
 
-    def _start_inline(self, name: str, attributes: Attributes) -> None:
-        self.open_elements.append(name)
+    def start_inline(self, name: str, attributes: Attributes) -> None:
         name = name.rpartition(":")[2]
         if self._code is None and name in _CODES:
-            self._code = len(self.open_elements), len(self._parts)
+            self._code = len(self.open_elements), len(self.parts)
             self._codes_removed += 1
         elif name == "cp":  # XLIFF 2's spelling of a character that XML cannot hold
             if not re.fullmatch(r"(?i)0*(10|[0-9a-f])?[0-9a-f]{1,4}", attributes.get("hex", "")):
                 raise self.error("<cp> needs a code point as its `hex`. Mend the file.")
-            self._parts.append(chr(int(attributes["hex"], 16)))
+            self.parts.append(chr(int(attributes["hex"], 16)))
 
     def _end(self, name: str) -> None:
         depth = len(self.open_elements)
         self.open_elements.pop()
-        if depth == self._text_depth:
-            self._text_depth = 0
-            self.parser.StartElementHandler = self.start
-            self.texts.append(text := "".join(self._parts))
+        if depth == self.text_depth:
+            self.text_depth = 0
+            self.texts.append(text := "".join(self.parts))
             if len(text) > MAX_ROW_BYTES:
                 raise too_long(self.file.name, self.parser.CurrentLineNumber)
         elif depth > MAX_DEPTH:
             raise self._too_deep()
         elif self._code is not None and depth == self._code[0]:
-            del self._parts[self._code[1] :]
+            del self.parts[self._code[1] :]
             self._code = None
-        elif name in self.units and not self._text_depth:
+        elif name in self.units and not self.text_depth:
             self.end_unit()
 
     def _too_deep(self) -> LingoError:

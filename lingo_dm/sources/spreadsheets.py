@@ -15,7 +15,8 @@ from lingo_dm.sources.options import ReadOptions
 
 _MAX_UNPACKED_BYTES = 512 << 20
 _MAX_CELLS = 20_000_000  # in the rectangle around a sheet's values, which calamine allocates whole
-_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
+# The reference of a row or cell that has content.
+_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^<>]*(?<!/)>""")
 
 SheetRows = Iterator[tuple[int, list[str]]]
 

@@ -1,6 +1,7 @@
 """Arrow arrays of text, made and inspected without waiting for pandas or numba to load."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ def strings(texts: Sequence[str]) -> pa.Array:
 
 
 def encoded_strings(encoded: Sequence[bytes]) -> pa.Array:
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int64, len(encoded) + 1)
     return pa.LargeStringArray.from_buffers(
         len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
     )

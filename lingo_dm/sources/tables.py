@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from lingo_dm.sources.records import read_records
 from lingo_dm.sources.strings import byte_lengths, strings
 from lingo_dm.sources.values import cell_text
 
-Batch = pa.Table | pa.RecordBatch
+Batch: TypeAlias = pa.Table | pa.RecordBatch
 
 
 def read_parquet(file: File, options: ReadOptions) -> Iterator[Chunk]:

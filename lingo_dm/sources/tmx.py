@@ -33,11 +33,14 @@ class _Tmx(SegmentReader):
         self.open_elements.append(name)
         if self.prefix:
             name = name.removeprefix(self.prefix)
-        if name == "tuv":
+        if self.text_depth:
+            self.start_inline(name, attributes)
+        elif name == "tuv":
             self._language = attributes.get("xml:lang") or attributes.get("lang", "")
         elif name == "seg":
             self._unit_languages += (self._language,)
-            self.capture()
+            self.parts.clear()
+            self.text_depth = len(self.open_elements)
         elif name == "tu":
             self._line = self.parser.CurrentLineNumber
         elif name == "header":

@@ -29,11 +29,14 @@ class _Xliff(SegmentReader):
     def start(self, name: str, attributes: Attributes) -> None:
         self.open_elements.append(name)
         local_name = name.removeprefix(self.prefix)
-        if name in self.units:
+        if self.text_depth:
+            self.start_inline(name, attributes)
+        elif name in self.units:
             self._line = self.parser.CurrentLineNumber
         elif local_name in self._sides and self.open_elements[-2] in self.units:  # not a proposed match
             self._names.append(local_name)
-            self.capture()
+            self.parts.clear()
+            self.text_depth = len(self.open_elements)
         elif local_name == "xliff" and "srcLang" in attributes:
             self._orient(attributes["srcLang"], attributes.get("trgLang", ""))
         elif local_name == "file" and "source-language" in attributes:

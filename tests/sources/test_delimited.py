@@ -88,6 +88,12 @@ def test_what_cannot_be_read_names_the_cause(name, text, message, write):
         load_data(write(name, text), "en", "de")
 
 
+def test_a_header_of_unknown_words(write, pairs):
+    write("a.tsv", "Frage\tAntwort\ndog\tHund\n")
+    assert pairs("a.tsv", header=True) == pairs("a.tsv", src_col="frage") == DOG
+    assert "no header" in next(Corpus("a.tsv").chunks()).note
+
+
 def test_quoting_chooses_between_two_readings(write, pairs):
     write("a.tsv", 'src\ttgt\na\t"b\nc\td"\n')
     assert pairs("a.tsv", quoting=True) == [("a", "b\nc\td")]

@@ -12,6 +12,7 @@ import threading
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -45,6 +46,8 @@ def test_other_encodings_must_be_named(encoding, name, write, pairs):
         name, ("size\tGrüße\n" if name == "a.tsv" else '{"src": "size", "tgt": "Grüße"}\n').encode(encoding)
     )
     assert pairs(name, encoding=encoding) == [("size", "Grüße")]
+    packed = write(f"{name}.gz", gzip.compress(Path(name).read_bytes()))
+    assert pairs(packed, encoding=encoding) == [("size", "Grüße")]
     with pytest.raises(LingoError, match=f"{name}, line 1: .*encoding"):
         load_data(name)
 
