@@ -36,12 +36,16 @@ def data_state(vocabs: Vocabs, place: dict[str, Any] | None) -> dict[str, Any]:
 
 def vocabs_in(state: Mapping[str, Any]) -> Vocabs:
     if state[_FORMAT_KEY] > FORMAT_VERSION:
-        raise LingoError(f"This checkpoint's data has format {state[_FORMAT_KEY]}. Upgrade lingo_dm to read it.")
+        raise LingoError(
+            f"This checkpoint's data has format {state[_FORMAT_KEY]}. Upgrade lingo_dm to read it."
+        )
     return vocabs_from_state(state["vocabs"])
 
 
 def find_data_state(checkpoint: Mapping[str, Any]) -> dict[str, Any] | None:
-    return next((value for value in checkpoint.values() if isinstance(value, dict) and _FORMAT_KEY in value), None)
+    return next(
+        (value for value in checkpoint.values() if isinstance(value, dict) and _FORMAT_KEY in value), None
+    )
 
 
 def remember_vocabs(module: torch.nn.Module, vocabs: Vocabs) -> None:

@@ -55,8 +55,12 @@ class CleaningOptions:
 
     def __post_init__(self) -> None:
         require_choice("cleaning.too_long", self.too_long, ("drop", "cut"))
-        if self.max_ratio is not None and not (isinstance(self.max_ratio, int | float) and self.max_ratio > 1):
-            raise LingoError(f"cleaning.max_ratio must be above 1, or None for off; it is {self.max_ratio!r}.")
+        if self.max_ratio is not None and not (
+            isinstance(self.max_ratio, int | float) and self.max_ratio > 1
+        ):
+            raise LingoError(
+                f"cleaning.max_ratio must be above 1, or None for off; it is {self.max_ratio!r}."
+            )
         if not isinstance(self.filters, list | tuple):
             raise LingoError("cleaning.filters must be a list of PairFilter objects.")
 

@@ -43,6 +43,9 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     def _configured(self) -> None:
         self._datasets: dict[str, dict[str, NMTDataset]] = {}
+        self._save_arguments()
+
+    def _save_arguments(self) -> None:
         # A subclass with arguments of its own saves those, as any Lightning class does.
         if type(self).__init__ is DataSettings.__init__:
             self._set_hparams(self.to_config())
@@ -57,7 +60,9 @@ class NMTDataModule(DataSettings, LightningDataModule):
     def setup(self, stage: str | None = None) -> None:
         """Open the prepared data, and make sure that every rank has the same."""
         if self._awaits_checkpoint(stage):
-            facts: object = self.predict and int(sum(profile(lines)["exact"].sum().item() for lines in read_lines(self.predict)))
+            facts: object = self.predict and int(
+                sum(profile(lines)["exact"].sum().item() for lines in read_lines(self.predict))
+            )
         else:
             if not self._just_prepared:
                 self._open()
@@ -117,7 +122,9 @@ class NMTDataModule(DataSettings, LightningDataModule):
         data = self._data
         if split not in self._datasets:
             packed = data.split(split)
-            self._datasets[split] = {name: NMTDataset.from_packed(packed[name], data.vocabs) for name in packed}
+            self._datasets[split] = {
+                name: NMTDataset.from_packed(packed[name], data.vocabs) for name in packed
+            }
         return self._datasets[split]
 
     @property
@@ -138,10 +145,13 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     def train_dataloader(self) -> DataLoader:
         self._restore_across_classes()
+        self._save_arguments()  # the Tuner may have changed the budget
         dataset = self.train_dataset
         dataset.mix = self.mix(dataset.packed.sizes_by_source())
         if self.vocab.sampling:
-            dataset.sampling = SubwordSampling(dataset.packed, self.vocabs, self.vocab.sampling, self.max_length, self.seed)
+            dataset.sampling = SubwordSampling(
+                dataset.packed, self.vocabs, self.vocab.sampling, self.max_length, self.seed
+            )
         trainer = self._running
         if trainer and trainer.state.fn == TrainerFn.FITTING:
             remember_vocabs(trainer.lightning_module, self.vocabs)
@@ -175,7 +185,9 @@ class NMTDataModule(DataSettings, LightningDataModule):
         return sampler
 
     def val_dataloader(self) -> DataLoader | dict[str, DataLoader] | list[DataLoader]:
-        return self._evaluation_loaders("val") or []
+        if not (loaders := self._evaluation_loaders("val")):  # it was the user's intention
+            warnings.filterwarnings("ignore", "Total length of `list` across ranks is zero")
+        return loaders or []
 
     def test_dataloader(self) -> DataLoader | dict[str, DataLoader]:
         if not (loaders := self._evaluation_loaders("test")):
@@ -203,7 +215,15 @@ class NMTDataModule(DataSettings, LightningDataModule):
         self._check()
         budget, trainer = self.budget, self._running
         ranks = {"rank": trainer.global_rank, "world_size": trainer.world_size} if trainer else {}
-        return kind(dataset, budget.max_tokens or None, budget.batch_size or None, budget.bucketing, shuffle, self.seed, **ranks)
+        return kind(
+            dataset,
+            budget.max_tokens or None,
+            budget.batch_size or None,
+            budget.bucketing,
+            shuffle,
+            self.seed,
+            **ranks,
+        )
 
     def _loader(self, kind: type[ShardedLoader], sampler: BucketBatchSampler) -> DataLoader:
         on_cuda = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
@@ -213,7 +233,9 @@ class NMTDataModule(DataSettings, LightningDataModule):
         return make_loader(kind, sampler, self.num_workers, self.persistent_workers, pinned)
 
     def state_dict(self) -> dict[str, Any]:
-        return data_state(self.vocabs, self._place or (self._sampler.state_dict() if self._sampler is not None else None))
+        return data_state(
+            self.vocabs, self._place or (self._sampler.state_dict() if self._sampler is not None else None)
+        )
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._restored, self._place = vocabs_in(state_dict), state_dict["place"]

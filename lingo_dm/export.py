@@ -15,7 +15,8 @@ from lingo_dm.vocab import PieceVocab
 def export(prepared: Prepared, folder: str, inputs: Sequence[str]) -> None:
     """Write SPLIT[.SET].SRC-TGT.LANG for each set and direction, and each side's vocabulary."""
     texts = {
-        f"{folder}/{stem}.{'-'.join(languages)}": (languages, rows) for stem, languages, rows in _sets(prepared)
+        f"{folder}/{stem}.{'-'.join(languages)}": (languages, rows)
+        for stem, languages, rows in _sets(prepared)
     }
     files = {}
     for side, vocab in zip(("src", "tgt"), prepared.vocabs, strict=True):
@@ -39,7 +40,9 @@ def _sets(prepared: Prepared) -> Iterator[tuple[str, tuple[str, str], np.ndarray
         start = 0
         for size, _, src_lang, tgt_lang in packed.segments:
             if size:
-                by_direction.setdefault((src_lang, tgt_lang), []).append(packed.pairs["row"][start : start + size])
+                by_direction.setdefault((src_lang, tgt_lang), []).append(
+                    packed.pairs["row"][start : start + size]
+                )
             start += size
         stem = ".".join(filter(None, (stored.split, re.sub(r"[/\\{}]", "_", stored.name))))
         for languages, rows in by_direction.items():

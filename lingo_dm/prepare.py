@@ -67,7 +67,9 @@ def _build(inputs: Inputs, folder: Path, executor: Executor) -> None:
 
     usage, sets = Usage(vocabs), []
     for split in SPLITS:
-        own = [part for part in parts if part.role == split] or [part for part in parts if part.role == "train"]
+        own = [part for part in parts if part.role == split] or [
+            part for part in parts if part.role == "train"
+        ]
         for name in dict.fromkeys(part.set_name for part in own):
             sets.append(store.StoredSet(split, name, f"{split}-{len(sets)}"))
             members = [part for part in own if part.set_name == name]
@@ -81,7 +83,9 @@ def _read(inputs: Inputs, folder: Path, executor: Executor) -> tuple[list[Part],
     parts: list[Part] = []
     findings = []
     for number, (source, part) in enumerate(inputs.sources()):
-        findings.append(take_in(source, part, inputs.settings, inputs.uses_pieces, folder / str(number), executor))
+        findings.append(
+            take_in(source, part, inputs.settings, inputs.uses_pieces, folder / str(number), executor)
+        )
         part.start = parts[-1].span.stop if parts else 0
         parts.append(part)
         if source.both_directions:

@@ -4,11 +4,11 @@ import inspect
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import astuple, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
-from lingo_dm.cleaning import CleaningOptions, PairFilter
+from lingo_dm.cleaning import CleaningOptions
 from lingo_dm.errors import LingoError
 from lingo_dm.options import as_options, require_choice, require_count
 from lingo_dm.planning import Budget, Mix
@@ -90,14 +90,16 @@ class DataSettings:
         self.cleaning = replace(self.cleaning, filters=list(self.cleaning.filters))
         self.on_misaligned = on_misaligned
         self.max_length = require_count("max_length", max_length, 3)
-        self.max_tokens, self.batch_size, self.bucketing = max_tokens, batch_size, bucketing
+        # The one not in use is 0: Lightning's Tuner cannot start from None.
+        self.max_tokens, self.batch_size, self.bucketing = astuple(
+            Budget.of(max_tokens, batch_size, bucketing)
+        )
         self.temperature = float(temperature)
         self.seed = require_count("seed", seed, 0)
         self.num_workers = require_count("num_workers", num_workers, 0)
         self.persistent_workers, self.pin_memory = persistent_workers, pin_memory
         self.cache_dir = None if cache_dir is None else os.fspath(cache_dir)
         self.scheduler = scheduler
-        Budget.of(max_tokens, batch_size)
         self._check()
         self._configured()
 
@@ -112,18 +114,24 @@ class DataSettings:
             )
         weights = [source.weight for source in self.train]
         if weights and not (all(0 <= weight < math.inf for weight in weights) and any(weights)):
-            raise LingoError(f"The corpora's weights are {weights}: none may be negative, and one must be above 0.")
+            raise LingoError(
+                f"The corpora's weights are {weights}: none may be negative, and one must be above 0."
+            )
 
     @property
     def budget(self) -> Budget:
         # Lightning's Tuner sets batch_size later, whatever was given.
-        return Budget.of(None if self.batch_size else self.max_tokens, self.batch_size, self.bucketing)
+        return Budget.of(
+            None if self.batch_size else self.max_tokens, self.batch_size or None, self.bucketing
+        )
 
     def mix(self, sizes: list[int]) -> Mix:
         """What an epoch draws, given the number of training pairs from each source."""
         mix = Mix.weighted(sizes, [source.weight for source in self.train], self.temperature)
         if not any(mix.draws):
-            raise LingoError("No corpus with a weight above 0 has any pair left. See the report, or raise a weight.")
+            raise LingoError(
+                "No corpus with a weight above 0 has any pair left. See the report, or raise a weight."
+            )
         return mix
 
     def to_config(self) -> dict[str, Any]:
@@ -137,7 +145,11 @@ class DataSettings:
                 config[name] = plain(value.item() if hasattr(value, "item") else value)
             except TypeError:
                 config.pop("train", None)  # or other data would be prepared in silence
-        return config
+        return {
+            **config,
+            "max_tokens": self.budget.max_tokens or None,
+            "batch_size": self.budget.batch_size or None,
+        }
 
 
 def _sources(value: Any) -> list[DataSource]:

@@ -46,7 +46,9 @@ def write_manifest(folder: Path, vocabs: Vocabs, sets: Sequence[StoredSet], shar
         "format": FORMAT_VERSION,
         "digest": digest.hexdigest(),
         "sets": [asdict(one) for one in sets],
-        "shards": [asdict(replace(one, path=Path(one.path).relative_to(folder).as_posix())) for one in shards],
+        "shards": [
+            asdict(replace(one, path=Path(one.path).relative_to(folder).as_posix())) for one in shards
+        ],
         "sizes": {path.relative_to(folder).as_posix(): path.stat().st_size for path in files},
     }
     (folder / MANIFEST).write_text(json.dumps(manifest), "utf-8")
@@ -87,7 +89,9 @@ class Prepared:
 
     @cached_property
     def text(self) -> pa.Table:
-        shards = (Shard(**{**one, "path": str(self.folder / one["path"])}) for one in self._manifest["shards"])
+        shards = (
+            Shard(**{**one, "path": str(self.folder / one["path"])}) for one in self._manifest["shards"]
+        )
         return pa.concat_tables(shard.read() for shard in shards)
 
     def split(self, split: str) -> dict[str, "MappedPairs"]:

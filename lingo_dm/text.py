@@ -132,7 +132,9 @@ def _split(
 
 # `exact` hashes the text. `key` hashes its letters, marks and digits without case, or the text itself
 # where it has no letter or digit.
-PROFILE = np.dtype([("exact", np.uint64), ("key", np.uint64), ("bytes", np.int32), ("chars", np.int32), ("words", np.int32)])
+PROFILE = np.dtype(
+    [("exact", np.uint64), ("key", np.uint64), ("bytes", np.int32), ("chars", np.int32), ("words", np.int32)]
+)
 
 
 def profile(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -31,7 +31,9 @@ def open_executor(scheduler: str | None) -> Iterator[Executor]:
     try:
         client = distributed.Client(scheduler, set_as_default=False)
     except OSError as error:
-        raise LingoError(f"No Dask scheduler answers at {scheduler}. Start one, or unset scheduler.") from error
+        raise LingoError(
+            f"No Dask scheduler answers at {scheduler}. Start one, or unset scheduler."
+        ) from error
     with client:
         yield client.get_executor(pure=False)
 

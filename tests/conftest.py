@@ -19,3 +19,8 @@ def public_data():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("LINGO_DM_CACHE", str(tmp_path / "cache"))
+
+
+def pytest_configure():
+    # Tests run side by side, and equal weights need equal numbers of threads.
+    os.environ["OMP_NUM_THREADS"] = "1"

@@ -58,7 +58,7 @@ class ResumableLoader(ShardedLoader):
             batches: Iterator[Batch] = super().__iter__()
         else:  # DataLoader's own bookkeeping would cost more than the batch does
             batches = starmap(sampler.dataset.batch, sampler.upcoming())
-            if self.pin_memory:
+            if self.pin_memory and torch.cuda.is_available():
                 batches = map(Batch.pin_memory, batches)
         yield from sampler.counted(batches)
 

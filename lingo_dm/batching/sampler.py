@@ -71,7 +71,13 @@ class BucketBatchSampler(BatchSampler):
         world_size = self._ranks()[1]
         if self._course is None or self._course.plan.world_size != world_size:
             size = (len(self.dataset),)
-            plan = Plan(*self.dataset.lengths(), self.dataset.mix or Mix(size, size), self.budget, self.seed, world_size)
+            plan = Plan(
+                *self.dataset.lengths(),
+                self.dataset.mix or Mix(size, size),
+                self.budget,
+                self.seed,
+                world_size,
+            )
             self._course = Course(plan, self.dataset.packed.digest, self._place)
         return self._course
 
@@ -111,7 +117,7 @@ class BucketBatchSampler(BatchSampler):
             yield from items
             return
         count, steps = self._next_pass()
-        for self._handed, item in enumerate(items, count + 1):  # noqa: B020
+        for self._handed, item in enumerate(items, count + 1):
             if self._handed == count + steps:
                 self._count = self._handed
             yield item

@@ -39,7 +39,9 @@ class SubwordSampling:
     def limits(self, side: int, lengths: np.ndarray) -> np.ndarray:
         return self._limits[side][lengths]
 
-    def resample(self, side: int, ids: np.ndarray, lengths: np.ndarray, rows: np.ndarray, epoch: int) -> np.ndarray:
+    def resample(
+        self, side: int, ids: np.ndarray, lengths: np.ndarray, rows: np.ndarray, epoch: int
+    ) -> np.ndarray:
         vocab, limits = self._vocabs[side], self.limits(side, lengths).astype(np.int64)
         seeds = self._seeds(rows, epoch, side)
         out, sizes = vocab.lattice.sample(ids, lengths.astype(np.int64), limits, seeds, self._rate)

@@ -33,7 +33,9 @@ class TrainerSampler(BucketBatchSampler):
     def align_trainer(self) -> None:
         """After a resume with another plan, have Lightning end its epoch when the data's ends."""
         progress = self.trainer.fit_loop.epoch_loop.batch_progress
-        whole_epochs = isinstance(self.trainer.limit_train_batches, float) and self.trainer.limit_train_batches == 1
+        whole_epochs = (
+            isinstance(self.trainer.limit_train_batches, float) and self.trainer.limit_train_batches == 1
+        )
         if not (self.course.replanned and whole_epochs and progress.current.processed):
             return
         left = 0 if progress.is_last_batch else self.course.locate(batches_trained(self.trainer))[2]

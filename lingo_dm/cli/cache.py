@@ -10,9 +10,13 @@ from lingo_dm.errors import LingoError
 
 
 def run(command: str, argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog=f"lingo-dm {command}", description="List or clear prepared folders.")
+    parser = argparse.ArgumentParser(
+        prog=f"lingo-dm {command}", description="List or clear prepared folders."
+    )
     parser.add_argument("action", nargs="?", choices=("list", "clear"), default="list")
-    parser.add_argument("names", nargs="*", help="the folders meant, by the start of their names; by default all")
+    parser.add_argument(
+        "names", nargs="*", help="the folders meant, by the start of their names; by default all"
+    )
     parser.add_argument("--cache_dir", "--cache-dir", "--data.cache_dir", help="if it is not the default")
     arguments = parser.parse_args(argv)
     root = cache.cache_root(arguments.cache_dir)

@@ -13,14 +13,26 @@ from lingo_dm.sources import atomic_write, refuse_to_overwrite
 from lingo_dm.stages.inputs import named_paths
 
 # A config for `fit` or `predict` serves here too.
-_OTHER_SECTIONS = ("model", "trainer", "seed_everything", "ckpt_path", "weights_only", "return_predictions", "output")
+_OTHER_SECTIONS = (
+    "model",
+    "trainer",
+    "seed_everything",
+    "ckpt_path",
+    "weights_only",
+    "return_predictions",
+    "output",
+)
 
 
 def run(command: str, argv: list[str]) -> int:
     parser = ArgumentParser(prog=f"lingo-dm {command}", description="Prepare a corpus and write its report.")
     parser.add_argument("-c", "--config", action="config", help="A YAML file with a `data` section.")
-    parser.add_argument("--report", type=str, default="data_report", help="Writes REPORT.json and REPORT.html.")
-    parser.add_argument("--export", type=str | None, help="A folder for the cleaned splits and the vocabularies.")
+    parser.add_argument(
+        "--report", type=str, default="data_report", help="Writes REPORT.json and REPORT.html."
+    )
+    parser.add_argument(
+        "--export", type=str | None, help="A folder for the cleaned splits and the vocabularies."
+    )
     parser.add_class_arguments(DataSettings, "data")
     for section in _OTHER_SECTIONS:
         parser.add_argument(f"--{section}", type=Any, help="Ignored.", enable_path=False)
@@ -38,7 +50,9 @@ def run(command: str, argv: list[str]) -> int:
     for suffix, content in (("json", json.dumps(report.to_dict(), indent=1)), ("html", report.to_html())):
         with atomic_write(f"{stem}.{suffix}") as file:
             file.write(content.encode())
-    print(f"{'Report':<11}{stem}.html, {stem}.json; every dropped row is in {prepared.folder / 'dropped.parquet'}")
+    print(
+        f"{'Report':<11}{stem}.html, {stem}.json; every dropped row is in {prepared.folder / 'dropped.parquet'}"
+    )
     if arguments.export:
         export(prepared, arguments.export, inputs)
         print(f"{'Exported':<11}{arguments.export}")

@@ -25,7 +25,13 @@ class TranslationWriter(Callback):
         self._lines: dict[int, str] = {}
 
     def on_predict_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Sequence[str], batch: Batch, *_: Any, **__: Any
+        self,
+        trainer: Trainer,
+        module: LightningModule,
+        outputs: Sequence[str],
+        batch: Batch,
+        *_: Any,
+        **__: Any,
     ) -> None:
         self._lines.update(zip(batch.index.tolist(), outputs, strict=True))
 
@@ -44,16 +50,22 @@ class TranslationWriter(Callback):
 
 
 class _CLI(LightningCLI):
-    def _prepare_subcommand_parser(self, klass: type, subcommand: str, **kwargs: Any) -> LightningArgumentParser:
+    def _prepare_subcommand_parser(
+        self, klass: type, subcommand: str, **kwargs: Any
+    ) -> LightningArgumentParser:
         parser = super()._prepare_subcommand_parser(klass, subcommand, **kwargs)
         if subcommand == "predict":
-            parser.add_argument("--output", type=str | None, help="Where translations go; by default, standard output.")
+            parser.add_argument(
+                "--output", type=str | None, help="Where translations go; by default, standard output."
+            )
         return parser
 
     def before_instantiate_classes(self) -> None:
         config = self.config[self.subcommand]
         if self.subcommand != "fit" and not config.ckpt_path:
-            raise LingoError("Give the weights to use: --ckpt_path lightning_logs/version_0/checkpoints/NAME.ckpt")
+            raise LingoError(
+                "Give the weights to use: --ckpt_path lightning_logs/version_0/checkpoints/NAME.ckpt"
+            )
         if self.subcommand == "predict":
             config.return_predictions = False
             config.trainer.logger = False

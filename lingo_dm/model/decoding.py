@@ -34,7 +34,9 @@ class StepDecoder:
             states = states + _attend(layer.self_attn, projected[0], self.past[number], None)
             # A sentence's beams are queries side by side, so its source is kept once.
             queries = _project(layer.multihead_attn, layer.norm2(states).view(*tokens.shape, -1), 0, 1)[0]
-            states = states + _attend(layer.multihead_attn, queries, self.source[number], self.visible).view_as(states)
+            states = states + _attend(
+                layer.multihead_attn, queries, self.source[number], self.visible
+            ).view_as(states)
             states = states + layer.linear2(layer.activation(layer.linear1(layer.norm3(states))))
         logits = self.network.logits(self.network.transformer.decoder.norm(states))
         return logits.float().log_softmax(-1).view(*tokens.shape, -1)
@@ -83,7 +85,9 @@ def search(network: Network, src: Tensor, vocab: Vocab, beam_size: int) -> list[
 
         ended, which = (scores / length).masked_fill(~ends, -torch.inf)[:, :beam_size].max(1)
         better = (ended > best).nonzero()[:, 0]
-        winners = torch.cat([tokens[better, parents[better, which[better]]], words[better, which[better], None]], 1)
+        winners = torch.cat(
+            [tokens[better, parents[better, which[better]]], words[better, which[better], None]], 1
+        )
         for sentence, ids in zip(sentences[better].tolist(), winners.tolist(), strict=True):
             results[sentence] = ids
         best = torch.maximum(best, ended)

@@ -82,17 +82,29 @@ class Scoreboard:
             for _, _, src_lang, tgt_lang in dataset.packed.segments:
                 metrics = TokenLoss().to(device), BLEU(tgt_lang).to(device), ChrF().to(device)
                 self.cells[name, (src_lang, tgt_lang)] = metrics
-                self._add(metrics, torch.zeros(0, device=device), torch.zeros(0, dtype=torch.long, device=device), [], [])
+                self._add(
+                    metrics,
+                    torch.zeros(0, device=device),
+                    torch.zeros(0, dtype=torch.long, device=device),
+                    [],
+                    [],
+                )
 
     @staticmethod
     def _add(
-        metrics: tuple[TokenLoss, BLEU, ChrF], losses: Tensor, tokens: Tensor, hypotheses: list[str], references: list[str]
+        metrics: tuple[TokenLoss, BLEU, ChrF],
+        losses: Tensor,
+        tokens: Tensor,
+        hypotheses: list[str],
+        references: list[str],
     ) -> None:
         metrics[0].update(losses, tokens)
         for score in metrics[1:]:
             score.update(hypotheses, references)
 
-    def update(self, loader: int, rows: list[int], losses: Tensor, tokens: Tensor, hypotheses: list[str]) -> None:
+    def update(
+        self, loader: int, rows: list[int], losses: Tensor, tokens: Tensor, hypotheses: list[str]
+    ) -> None:
         """Take each row's summed loss, number of tokens and translation."""
         name, dataset = list(self.datasets.items())[loader]
         directions, references = dataset.directions(rows), dataset.tgt_sentences

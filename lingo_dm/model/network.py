@@ -17,7 +17,9 @@ class Network(nn.Module):
         super().__init__()
         self.width, self.src_pad_id = width, vocabs.src.pad_id
         self.tgt_embedding = nn.Embedding(len(vocabs.tgt), width)
-        self.src_embedding = self.tgt_embedding if vocabs.src == vocabs.tgt else nn.Embedding(len(vocabs.src), width)
+        self.src_embedding = (
+            self.tgt_embedding if vocabs.src == vocabs.tgt else nn.Embedding(len(vocabs.src), width)
+        )
         for embedding in (self.src_embedding, self.tgt_embedding):
             nn.init.normal_(embedding.weight, std=width**-0.5)
         self.dropout = nn.Dropout(dropout)
@@ -25,7 +27,15 @@ class Network(nn.Module):
         layer = nn.TransformerEncoderLayer(width, heads, feedforward, 0.0, batch_first=True, norm_first=True)
         encoder = nn.TransformerEncoder(layer, layers, nn.LayerNorm(width), enable_nested_tensor=False)
         self.transformer = nn.Transformer(
-            width, heads, layers, layers, feedforward, 0.0, custom_encoder=encoder, batch_first=True, norm_first=True
+            width,
+            heads,
+            layers,
+            layers,
+            feedforward,
+            0.0,
+            custom_encoder=encoder,
+            batch_first=True,
+            norm_first=True,
         )
         # As in the original paper, only what joins the residual stream is dropped out.
         for name, module in self.transformer.named_modules():
@@ -42,7 +52,9 @@ class Network(nn.Module):
     def encode(self, src: Tensor) -> tuple[Tensor, Tensor]:
         """The encoder's states, and where they are padding."""
         padding = src == self.src_pad_id
-        return self.transformer.encoder(self.embed(self.src_embedding, src), src_key_padding_mask=padding), padding
+        return self.transformer.encoder(
+            self.embed(self.src_embedding, src), src_key_padding_mask=padding
+        ), padding
 
     def forward(self, src: Tensor, decoder_input: Tensor) -> Tensor:
         """Logits for the token after each position."""

@@ -95,7 +95,11 @@ class Translator(LightningModule):
         """Each row's summed loss and number of target tokens."""
         labels, logits = batch.labels, self(batch.src, batch.decoder_input).flatten(0, 1).float()
         losses = cross_entropy(
-            logits, labels.flatten(), ignore_index=batch.tgt_pad_id, reduction="none", label_smoothing=smoothing
+            logits,
+            labels.flatten(),
+            ignore_index=batch.tgt_pad_id,
+            reduction="none",
+            label_smoothing=smoothing,
         )
         return losses.view_as(labels).sum(1), (labels != batch.tgt_pad_id).sum(1)
 
@@ -139,7 +143,10 @@ class Translator(LightningModule):
             loaders = dict(enumerate(loaders)) if isinstance(loaders, list | tuple) else {"": loaders}
         datasets = {str(name): loader.dataset for name, loader in loaders.items()}
         for dataset in datasets.values():
-            if isinstance(dataset, NMTDataset) and (dataset.src_vocab, dataset.tgt_vocab) != self._known_vocabs():
+            if (
+                isinstance(dataset, NMTDataset)
+                and (dataset.src_vocab, dataset.tgt_vocab) != self._known_vocabs()
+            ):
                 raise LingoError(
                     "The data is encoded with other vocabularies than this model's. Pass the NMTDataModule "
                     "itself to the Trainer, or make the NMTDataset with the two in `model.vocabs`."
@@ -197,7 +204,9 @@ class Translator(LightningModule):
         """One translation for each sentence. A model of several target languages needs `tgt_lang`."""
         if isinstance(sentences, str):
             raise LingoError("translate takes a list of sentences: put the string in one.")
-        dataset = NMTDataset.from_sentences(pa.array(sentences, pa.large_string()), self._known_vocabs(), tgt_lang)
+        dataset = NMTDataset.from_sentences(
+            pa.array(sentences, pa.large_string()), self._known_vocabs(), tgt_lang
+        )
         lengths = dataset.lengths()[0]
         order, translations = lengths.argsort(kind="stable"), {}
         stops = cut_in_order(lengths[order], Budget.of(None, None), 1).cumsum().tolist()

@@ -56,7 +56,9 @@ class Course:
         for leg in self._legs:
             shape = dict(leg["shape"])
             plan = replace(self.plan, world_size=shape.pop("world_size"), budget=Budget(**shape))
-            epoch = plan.epoch(self._first_epoch) if rows is None else plan.rest_of_epoch(self._first_epoch, rows)
+            epoch = (
+                plan.epoch(self._first_epoch) if rows is None else plan.rest_of_epoch(self._first_epoch, rows)
+            )
             rows = epoch.rows_from(leg["steps"])
         assert rows is not None
         return self.plan.rest_of_epoch(self._first_epoch, rows)
@@ -85,7 +87,10 @@ class Course:
         while True:
             number, steps, left = self.locate(count)
             epoch = self._epoch(number)
-            order, spans = epoch.order, (epoch.starts[steps:, rank].tolist(), epoch.stops[steps:, rank].tolist())
+            order, spans = (
+                epoch.order,
+                (epoch.starts[steps:, rank].tolist(), epoch.stops[steps:, rank].tolist()),
+            )
             for start, stop in zip(*spans, strict=True):
                 yield order[start:stop], number
             count += left

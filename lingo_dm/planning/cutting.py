@@ -60,7 +60,9 @@ def cut_by_count(pairs: int, batch_size: int, world_size: int) -> np.ndarray:
     steps = -(-pairs // (batch_size * world_size))
     left = pairs - (steps - 1) * batch_size * world_size
     full = max(0, steps - (1 if left >= world_size else 2)) * world_size
-    return np.concatenate([np.full(full, batch_size), _even(pairs - full * batch_size, steps * world_size - full)])
+    return np.concatenate(
+        [np.full(full, batch_size), _even(pairs - full * batch_size, steps * world_size - full)]
+    )
 
 
 def cut_in_order(widths: np.ndarray, budget: Budget, world_size: int) -> np.ndarray:

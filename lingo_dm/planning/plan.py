@@ -101,7 +101,9 @@ class Plan:
         if self.world_size > 1:
             # Ranks wait for each other, so a step takes batches of like cost.
             src, tgt = self.widths(order, starts)
-            cost = sizes * (src + tgt + np.maximum(src, tgt)) * random.uniform(1, 1 + _COST_JITTER, len(sizes))
+            cost = (
+                sizes * (src + tgt + np.maximum(src, tgt)) * random.uniform(1, 1 + _COST_JITTER, len(sizes))
+            )
             batches = np.argsort(cost, kind="stable")
         grid = batches.reshape(steps, self.world_size)[random.permutation(steps)]
         return Epoch(order, starts[grid], stops[grid])
@@ -118,5 +120,7 @@ class Plan:
         epoch = self.epoch(0)
         starts = np.sort(epoch.starts, axis=None)
         padded = np.diff(starts, append=len(epoch.order)) @ sum(self.widths(epoch.order, starts))
-        real = self.src_lengths[epoch.order].sum(dtype=np.int64) + self.tgt_lengths[epoch.order].sum(dtype=np.int64)
+        real = self.src_lengths[epoch.order].sum(dtype=np.int64) + self.tgt_lengths[epoch.order].sum(
+            dtype=np.int64
+        )
         return float(1 - real / padded)

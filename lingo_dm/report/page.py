@@ -39,7 +39,10 @@ def _evidence_chart(diagnosis: Mapping[str, Any], marked: Mapping[str, Any]) -> 
     }
     scale = _WIDTH / max(1, marked["rows"])
     # Ranges that fall on the same pixels are drawn once.
-    bands = {(int(start * scale), max(2, round((stop - start) * scale))) for start, stop in marked["suspect_ranges"]}
+    bands = {
+        (int(start * scale), max(2, round((stop - start) * scale)))
+        for start, stop in marked["suspect_ranges"]
+    }
     return {**lines, "bands": sorted(bands)}
 
 
@@ -52,7 +55,9 @@ def _histogram(counts: Sequence[int]) -> dict[str, Any]:
             "x": round(number * width, 1),
             "width": round(width * 0.9, 1),
             "height": round(max(1, total / max(sums) * _HEIGHT), 1),
-            "label": f"{number * step}" + f" to {(number + 1) * step - 1}" * (step > 1) + f" tokens: {total:,}",
+            "label": f"{number * step}"
+            + f" to {(number + 1) * step - 1}" * (step > 1)
+            + f" tokens: {total:,}",
         }
         for number, total in enumerate(sums)
         if total

@@ -32,7 +32,10 @@ def _lines(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         usage = f"{vocab['tokens_per_word']:.2f} tokens a word, {unknown:.1%} unknown"
         yield label, f"{side}: {vocab['kind']} of {vocab['size']:,}, {usage}"
     if epoch := report["epoch"]:
-        yield "Epoch", f"{epoch['batches']:,} batches of up to {epoch['budget']}, {epoch['padding']:.1%} padding"
+        yield (
+            "Epoch",
+            f"{epoch['batches']:,} batches of up to {epoch['budget']}, {epoch['padding']:.1%} padding",
+        )
         if len(epoch["mix"]) > 1:
             yield "Mix", ", ".join(f"{one['name']} {one['share']:.1%}" for one in epoch["mix"])
     for warning in report["warnings"]:
@@ -41,13 +44,19 @@ def _lines(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _source_lines(source: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     kept = sum(source["kept"].values())
-    yield source["role"].capitalize(), f"{source['name']} ({source['direction']}): {source['read']:,} read, {kept:,} kept"
+    yield (
+        source["role"].capitalize(),
+        f"{source['name']} ({source['direction']}): {source['read']:,} read, {kept:,} kept",
+    )
     for note in source["notes"][:2]:
         yield "", f"  {note}"
     if before := source["before"]:
         yield "", f"  {before['summary']}"
         for suspect in before["suspects"][:_MOST_RANGES]:
             offset = f", offset {suspect['offset']:+d}" if suspect["offset"] else ""
-            yield "", f"    {suspect['src_file']}, lines {suspect['first_line']} to {suspect['last_line']}{offset}"
+            yield (
+                "",
+                f"    {suspect['src_file']}, lines {suspect['first_line']} to {suspect['last_line']}{offset}",
+            )
     if after := source["after"]:
         yield "", f"  repaired, {source['repaired']:,} pairs made anew; now {after['summary']}"

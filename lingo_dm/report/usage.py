@@ -50,8 +50,12 @@ class Usage:
 
     def warnings(self) -> list[str]:
         found = []
-        for vocab, side, described in zip(self._vocabs, ("source", "target"), self.to_dict().values(), strict=True):
-            rate, split = max(((rate, split) for split, rate in described["unknown_rate"].items()), default=(0, ""))
+        for vocab, side, described in zip(
+            self._vocabs, ("source", "target"), self.to_dict().values(), strict=True
+        ):
+            rate, split = max(
+                ((rate, split) for split, rate in described["unknown_rate"].items()), default=(0, "")
+            )
             if rate > HIGH_UNKNOWN_RATE:
                 remedy = (
                     'Raise vocab.size, lower vocab.min_freq, or use kind="bpe", which has no unknown tokens.'

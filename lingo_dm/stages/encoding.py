@@ -40,11 +40,20 @@ class Encoded:
         return str(self._scratch / f"{span.start}.{side}")
 
     def write_set(
-        self, stored: StoredSet, parts: Sequence[Part], ledger: Ledger, folder: Path, max_length: int, usage: Usage
+        self,
+        stored: StoredSet,
+        parts: Sequence[Part],
+        ledger: Ledger,
+        folder: Path,
+        max_length: int,
+        usage: Usage,
     ) -> None:
         """Write the rows of these parts whose fate is the set's split, and list them in `stored`."""
         written = 0
-        with open(folder / f"{stored.stem}.ids", "wb") as ids_file, open(folder / f"{stored.stem}.pairs", "wb") as pairs_file:
+        with (
+            open(folder / f"{stored.stem}.ids", "wb") as ids_file,
+            open(folder / f"{stored.stem}.pairs", "wb") as pairs_file,
+        ):
             for part in parts:
                 prefix = self._vocabs.src.prefix(part.tgt_lang, part.tag)
                 limit = max_length if part.role == "train" else 2**31 - 1

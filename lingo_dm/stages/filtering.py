@@ -54,13 +54,17 @@ def clean(parts: Sequence[Part], scanned: np.ndarray, options: CleaningOptions, 
     return ledger
 
 
-def drop_plainly_too_long(ledger: Ledger, parts: Sequence[Part], scan: np.ndarray, kind: str, max_length: int) -> None:
+def drop_plainly_too_long(
+    ledger: Ledger, parts: Sequence[Part], scan: np.ndarray, kind: str, max_length: int
+) -> None:
     """A word is at least one token. Dropping these pairs first keeps them out of the vocabulary."""
     language_tag = any(tag.startswith("<2") for tag in tags_of(parts))
     for part in parts:
         units = scan["chars" if kind == "char" else "words"][part.span]
         src_frame = 2 + language_tag + bool(part.tag)
-        ledger.move((units[:, 0] + src_frame > max_length) | (units[:, 1] + 2 > max_length), "too_long", part.span)
+        ledger.move(
+            (units[:, 0] + src_frame > max_length) | (units[:, 1] + 2 > max_length), "too_long", part.span
+        )
 
 
 def _reject(shard: Shard, rows: np.ndarray, pair_filter: PairFilter) -> np.ndarray:

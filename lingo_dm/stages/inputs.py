@@ -46,12 +46,16 @@ class Inputs:
         return {name: 0 if isinstance(value, dict) else value for name, value in given.items()}
 
     def _stamp(self) -> list[str]:
-        return [source.fingerprint(self.settings.src_lang, self.settings.tgt_lang) for source, _ in self.sources()]
+        return [
+            source.fingerprint(self.settings.src_lang, self.settings.tgt_lang) for source, _ in self.sources()
+        ]
 
     def require_unchanged(self) -> None:
         for (source, _), before, after in zip(self.sources(), self._stamps, self._stamp(), strict=True):
             if before != after:
-                raise LingoError(f"{source.name} changed while it was being prepared. Run again once it is written.")
+                raise LingoError(
+                    f"{source.name} changed while it was being prepared. Run again once it is written."
+                )
 
     @cached_property
     def key(self) -> str:
@@ -64,8 +68,11 @@ class Inputs:
             "stamps": self._stamps,
             "parts": [(asdict(part), source.both_directions) for source, part in self.sources()],
             "amounts": self.amounts,
-            "seed": settings.seed if any(amount != 0 for amount in (self.amounts["val"], self.amounts["test"] or 0)) else None,
-            "vocab": self.vocabs is None and asdict(replace(settings.vocab, sampling=0, src_model=None, tgt_model=None)),
+            "seed": settings.seed
+            if any(amount != 0 for amount in (self.amounts["val"], self.amounts["test"] or 0))
+            else None,
+            "vocab": self.vocabs is None
+            and asdict(replace(settings.vocab, sampling=0, src_model=None, tgt_model=None)),
             "existing": [vocab and vocab.digest for vocab in self.existing],
             "cleaning": cleaning,
             "on_misaligned": settings.on_misaligned,

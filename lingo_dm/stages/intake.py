@@ -98,7 +98,9 @@ def _has_mark(texts: pa.Array) -> np.ndarray:
     return np.bincount(np.searchsorted(offsets, places, side="right") - 1, minlength=len(texts)) > 0
 
 
-def _check(part: Part, measures: np.ndarray, policy: str, keep_merged: bool, stem: Path, findings: Findings) -> None:
+def _check(
+    part: Part, measures: np.ndarray, policy: str, keep_merged: bool, stem: Path, findings: Findings
+) -> None:
     rows = part.read()
     # Warnings go into the report, so that a run from the cache gives them too.
     with progress(f"Checking {part.name}"), warnings.catch_warnings(record=True) as caught:

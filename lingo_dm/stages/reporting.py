@@ -22,12 +22,20 @@ _SAMPLE_CHARACTERS = 300
 _FILES_NAMED = 5
 _CHANGED = pa.schema([("file", pa.large_string()), ("line", pa.int64()), ("change", pa.large_string())])
 _REPAIRED = pa.schema(
-    [("file", pa.large_string()), *((name, pa.int64()) for name in ("src_line", "tgt_line", "src_count", "tgt_count"))]
+    [
+        ("file", pa.large_string()),
+        *((name, pa.int64()) for name in ("src_line", "tgt_line", "src_count", "tgt_count")),
+    ]
 )
 
 
 def write_report(
-    folder: Path, parts: Sequence[Part], findings: Sequence[Findings], ledger: Ledger, over_long: np.ndarray, usage: Usage
+    folder: Path,
+    parts: Sequence[Part],
+    findings: Sequence[Findings],
+    ledger: Ledger,
+    over_long: np.ndarray,
+    usage: Usage,
 ) -> None:
     with (
         pq.ParquetWriter(folder / "dropped.parquet", DROPPED) as dropped,
@@ -119,13 +127,24 @@ def _repair_samples(part: Part, found: Findings) -> list[dict[str, Any]]:
     """The sample rows of the first suspect ranges, each with the target that it has now."""
     if found.before is None or found.after is None:
         return []
-    wanted = [(one.src_file, sample) for one in found.before.suspects[:_FILES_NAMED] for sample in one.samples]
+    wanted = [
+        (one.src_file, sample) for one in found.before.suspects[:_FILES_NAMED] for sample in one.samples
+    ]
     numbers = {src: number for number, (src, _) in enumerate(part.files)}
-    shown = [{"file": file, "line": sample.line, "src": sample.src, "before": sample.tgt, "after": None} for file, sample in wanted]
+    shown = [
+        {"file": file, "line": sample.line, "src": sample.src, "before": sample.tgt, "after": None}
+        for file, sample in wanted
+    ]
     for shard in part.shards:
         rows = shard.read()
         files, lines = rows["file"].to_numpy(), rows["src_line"].to_numpy()
         for one in shown:
             for row in np.flatnonzero((lines == one["line"]) & (files == numbers[one["file"]]))[:1]:
                 one["after"] = rows["tgt"][int(row)].as_py()
-    return [{key: value[:_SAMPLE_CHARACTERS] if key != "file" and isinstance(value, str) else value for key, value in one.items()} for one in shown]
+    return [
+        {
+            key: value[:_SAMPLE_CHARACTERS] if key != "file" and isinstance(value, str) else value
+            for key, value in one.items()
+        }
+        for one in shown
+    ]

@@ -36,8 +36,12 @@ def make_vocabs(
     tags = {slot: tags_of(parts) if 0 in slot else [] for slot in slots}
     made = {slot: _with_tags(given, options, tags[slot]) for slot in slots if (given := existing[slot[0]])}
     missing = [slot for slot in slots if slot not in made]
-    calls = [(_count(parts, scan, training, slot, options, executor), options, tags[slot]) for slot in missing]
-    made.update(zip(missing, list(run_all(executor, "Training the vocabulary", train_vocab, calls)), strict=True))
+    calls = [
+        (_count(parts, scan, training, slot, options, executor), options, tags[slot]) for slot in missing
+    ]
+    made.update(
+        zip(missing, list(run_all(executor, "Training the vocabulary", train_vocab, calls)), strict=True)
+    )
     return Vocabs(made[slots[0]], made[slots[-1]])
 
 
@@ -46,7 +50,9 @@ def _with_tags(vocab: Vocab, options: VocabOptions, tags: Sequence[str]) -> Voca
     if isinstance(vocab, PieceVocab):
         return PieceVocab(vocab.model, vocab.lowercase or options.lowercase, tags)
     assert isinstance(vocab, WordVocab)
-    return WordVocab(vocab.kind, vocab.counts, vocab.num_sentences, vocab.longest_sentence, vocab.lowercase, tags)
+    return WordVocab(
+        vocab.kind, vocab.counts, vocab.num_sentences, vocab.longest_sentence, vocab.lowercase, tags
+    )
 
 
 def _count(
@@ -64,7 +70,13 @@ def _count(
             columns.setdefault((part.src_lang, part.tgt_lang)[side], []).append((part, side))
     sizes = np.array(
         [
-            max(1, sum(scan["bytes"][part.span, side].sum(where=training[part.span], dtype=np.int64) for part, side in own))
+            max(
+                1,
+                sum(
+                    scan["bytes"][part.span, side].sum(where=training[part.span], dtype=np.int64)
+                    for part, side in own
+                ),
+            )
             for own in columns.values()
         ]
     )
@@ -83,7 +95,10 @@ def _count(
         for own, rate in zip(columns.values(), rates, strict=True)
     ]
     counted = run_all(executor, "Counting words", _count_shard, (call for own in calls for call in own))
-    languages = [(add_up(islice(counted, len(own))), max(1, round(rate))) for own, rate in zip(calls, rates, strict=True)]
+    languages = [
+        (add_up(islice(counted, len(own))), max(1, round(rate)))
+        for own, rate in zip(calls, rates, strict=True)
+    ]
     counted.close()
     return languages
 

@@ -117,7 +117,9 @@ class Vocab(ABC):
                 f"Set tgt_lang to one of them (it is {tgt_lang!r})."
             )
         if tag is not None and tag not in self.tags:
-            raise LingoError(f"The vocabulary was made without the tag {tag}. Remove the tag from the corpus.")
+            raise LingoError(
+                f"The vocabulary was made without the tag {tag}. Remove the tag from the corpus."
+            )
         wanted = [language_tag(str(tgt_lang))] * bool(self.languages) + [tag] * (tag is not None)
         return [self.bos_id, *(len(self) - len(self.tags) + self.tags.index(one) for one in wanted)]
 

@@ -26,7 +26,9 @@ class Counts:
 def count_units(texts: pa.Array | pa.ChunkedArray, by_character: bool, lowercase: bool) -> Counts:
     distinct, indices, offsets = split_units(texts, by_character)
     counts = np.bincount(indices, minlength=len(distinct))
-    return Counts(lowered(distinct) if lowercase else distinct, counts, len(texts), np.diff(offsets).max(initial=0))
+    return Counts(
+        lowered(distinct) if lowercase else distinct, counts, len(texts), np.diff(offsets).max(initial=0)
+    )
 
 
 def lowered(units: pa.Array) -> pa.Array:

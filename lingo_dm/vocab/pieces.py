@@ -27,7 +27,12 @@ class PieceVocab(Vocab):
         self.model, self.lowercase, self.tags = model, lowercase, tuple(tags)
         self.processor = spm.SentencePieceProcessor(model_proto=model)
         self._pieces = self.processor.get_piece_size()
-        own = (self.processor.pad_id(), self.processor.unk_id(), self.processor.bos_id(), self.processor.eos_id())
+        own = (
+            self.processor.pad_id(),
+            self.processor.unk_id(),
+            self.processor.bos_id(),
+            self.processor.eos_id(),
+        )
         self._added = [name for name, number in zip(SPECIALS, own, strict=True) if number < 0]
         self.pad_id, self.unk_id, self.bos_id, self.eos_id = (
             number if number >= 0 else self._pieces + self._added.index(name)
@@ -67,7 +72,9 @@ class PieceVocab(Vocab):
     def _encodes_word_by_word(self) -> bool:
         if any(SPACE_MARK in piece[1:] for piece in self.tokens) or SPACE_MARK not in self:
             return False
-        return self.processor.normalize("a b") == f"{SPACE_MARK}a{SPACE_MARK}b" and not self.processor.encode(" ")
+        return self.processor.normalize("a b") == f"{SPACE_MARK}a{SPACE_MARK}b" and not self.processor.encode(
+            " "
+        )
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
         if self.lowercase:

@@ -1,0 +1,119 @@
+import shutil
+
+import pandas as pd
+import pytest
+import torch
+from own_filters import Without
+from support import Recorder, module_of, pairs_of, quiet_trainer, tiny_translator
+
+from examples.toy_corpus import toy_pairs
+from lingo_dm import CleaningOptions, Corpus, LingoError, NMTDataModule, VocabOptions
+from lingo_dm.model import Translator
+
+OTHER = [(en.upper(), de.upper()) for en, de in toy_pairs(100, 3)]
+
+
+def trained(folder, model, dm):
+    trainer = quiet_trainer(folder, max_steps=3, limit_val_batches=0)
+    trainer.fit(model, dm)
+    trainer.save_checkpoint(folder / "model.ckpt")
+    return folder / "model.ckpt"
+
+
+def test_the_datamodule_loads_from_plain_values(tmp_path):
+    options = {"vocab": VocabOptions(size=400), "cleaning": CleaningOptions(filters=[Without("Anna")])}
+    dm = module_of(
+        tmp_path,
+        train=[Corpus(tmp_path / "train.{lang}", weight=2)],
+        val={"a": tmp_path / "v.tsv"},
+        cache_dir=tmp_path / "c",
+        **options,
+    )
+    (tmp_path / "v.tsv").write_text("en\tde\ndog\tHund\n")
+    path = trained(tmp_path, Recorder(), dm)
+    assert torch.load(path, weights_only=True)["datamodule_hyper_parameters"]["vocab"]["size"] == 400
+    loaded = NMTDataModule.load_from_checkpoint(path)
+    assert pairs_of(loaded.train_dataset) == pairs_of(dm.train_dataset) and loaded.vocabs == dm.vocabs
+    assert pairs_of(loaded.val_dataset) == [("dog", "Hund")]
+
+
+def test_predicting_needs_only_the_checkpoint(tmp_path):
+    model = tiny_translator()
+    path = trained(tmp_path, model, module_of(tmp_path / "data"))
+    sentences = ["Anna sees 3 hats.", "", "Boris buys 4 red books in Oslo."]
+    expected = model.translate(sentences)
+    (tmp_path / "new.en").write_text("\n".join(sentences))
+    shutil.rmtree(tmp_path / "data"), shutil.rmtree(tmp_path / "cache")
+    assert Translator.load_from_checkpoint(path).translate(sentences) == expected and expected[1] == ""
+    for dm in (
+        NMTDataModule.load_from_checkpoint(path, predict=tmp_path / "new.en"),
+        NMTDataModule(predict=tmp_path / "new.en"),
+    ):
+        assert quiet_trainer(tmp_path).predict(tiny_translator(), dm, ckpt_path=path) == [expected]
+    assert not (tmp_path / "cache").exists()
+
+
+def test_other_data_is_encoded_with_the_checkpoints_vocabulary(tmp_path):
+    first = module_of(tmp_path)
+    path = trained(tmp_path, tiny_translator(), first)
+    settings = {"vocab": {"kind": "word"}, "test": 3, "max_length": 256}
+    losses = []
+    for model, ckpt_path in ((tiny_translator(), path), (Translator.load_from_checkpoint(path), None)):
+        dm = module_of(tmp_path / "other", OTHER, **settings)
+        losses.append(
+            quiet_trainer(tmp_path).test(model, dm, ckpt_path=ckpt_path, verbose=False)[0]["test_loss"]
+        )
+        assert dm.test_dataset.src_vocab == first.src_vocab
+    assert losses[0] == losses[1]
+    dm = module_of(tmp_path / "other", OTHER, **settings)
+    quiet_trainer(tmp_path, max_steps=1, limit_val_batches=0).fit(Translator.load_from_checkpoint(path), dm)
+    assert dm.train_dataset.tgt_vocab == first.tgt_vocab
+    only_test = NMTDataModule(
+        test=tmp_path / "other/train.{lang}", src_lang="en", tgt_lang="de", batch_size=4
+    )
+    assert (
+        quiet_trainer(tmp_path, limit_test_batches=1).test(
+            tiny_translator(), only_test, ckpt_path=path, verbose=False
+        )[0]["test_loss"]
+        > 0
+    )
+
+
+def test_a_loader_of_another_vocabulary_stops_with_the_remedy(tmp_path):
+    model = tiny_translator()
+    trained(tmp_path, model, module_of(tmp_path))
+    with pytest.raises(LingoError, match="Pass the NMTDataModule"):
+        quiet_trainer(tmp_path).validate(model, module_of(tmp_path / "other", OTHER).val_dataloader())
+
+
+def test_any_module_keeps_the_vocabulary_that_it_was_trained_with(tmp_path):
+    model, first, second = (
+        Recorder(),
+        module_of(tmp_path),
+        module_of(tmp_path / "other", OTHER, max_length=256),
+    )
+    trained(tmp_path, model, first)
+    quiet_trainer(tmp_path).validate(model, second, verbose=False)
+    assert second.val_dataset.src_vocab == first.src_vocab
+
+
+class Subclass(NMTDataModule):
+    def __init__(self, folder: str):
+        super().__init__(f"{folder}/train.{{lang}}", "en", "de", vocab={"size": 350})
+        self.save_hyperparameters()
+
+
+def test_a_subclass_loads_and_its_checkpoint_serves_the_parent(tmp_path):
+    parent, dm = module_of(tmp_path), Subclass(str(tmp_path))
+    path = trained(tmp_path, Recorder(), dm)
+    assert Subclass.load_from_checkpoint(path).vocabs == dm.vocabs != parent.vocabs
+    quiet_trainer(tmp_path).validate(Recorder(), parent, ckpt_path=path, verbose=False)
+    assert parent.vocabs == dm.vocabs
+
+
+def test_data_in_memory_stays_out_of_the_checkpoint(tmp_path):
+    dm = NMTDataModule(pd.DataFrame(toy_pairs(100), columns=["src", "tgt"]))
+    loaded = NMTDataModule.load_from_checkpoint(trained(tmp_path, Recorder(), dm))
+    assert loaded.vocabs == dm.vocabs
+    with pytest.raises(LingoError, match="no training data"):
+        loaded.train_dataloader()

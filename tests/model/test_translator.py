@@ -1,0 +1,136 @@
+import pytest
+import sacrebleu
+import torch
+from gradients import GradientCheck
+from support import module_of, quiet_trainer, tiny_translator, write_pairs
+
+from examples.toy_corpus import toy_pairs
+from lingo_dm import Corpus, LingoError
+from lingo_dm.model import BLEU, ChrF
+
+WORDS = dict(
+    zip(
+        ["one", "two", "three", "four", "five", "six"],
+        ["eins", "zwei", "drei", "vier", "fünf", "sechs"],
+        strict=True,
+    )
+)
+COUNTING = [
+    (" ".join(words), " ".join(map(WORDS.get, words)))
+    for words in (
+        [a, b, c, d][:size] for a in WORDS for b in WORDS for c in WORDS for d in WORDS for size in (3, 4)
+    )
+]
+
+
+@pytest.fixture(scope="module")
+def learnt(tmp_path_factory):
+    """A model that counts in German, or in upper-case English, as asked."""
+    folder = tmp_path_factory.mktemp("learnt")
+    shouted = Corpus(
+        write_pairs(folder / "b", [(en, en.upper()) for en, _ in COUNTING], ("en", "xx")), tgt_lang="xx"
+    )
+    train = [write_pairs(folder / "a", COUNTING), shouted]
+    dm = module_of(
+        folder, train=train, val=0, test=60, vocab={"kind": "word"}, on_misaligned="ignore", cache_dir=folder
+    )
+    torch.manual_seed(0)
+    model = tiny_translator(
+        width=48, heads=4, feedforward=96, learning_rate=0.01, warmup_steps=30, decay_steps=400
+    )
+    quiet_trainer(folder, max_steps=400).fit(model, dm)
+    return model, dm
+
+
+def test_it_answers_in_the_language_asked_for(learnt):
+    model, _ = learnt
+    for beam_size in (1, 4):
+        assert model.translate(["two six one", "", "four one five three"], "de", beam_size) == [
+            "zwei sechs eins",
+            "",
+            "vier eins fünf drei",
+        ]
+        assert model.translate(["two six one"], "xx", beam_size) == ["TWO SIX ONE"]
+    assert model.translate([], "de") == []
+    with pytest.raises(LingoError, match="de, xx"):
+        model.translate(["one"])
+
+
+def test_scores_are_logged_by_direction(learnt, tmp_path):
+    scores = quiet_trainer(tmp_path).test(*learnt, verbose=False)[0]
+    assert min(scores["test_bleu_en-de"], scores["test_bleu_en-xx"], scores["test_chrf"]) > 90
+
+
+def test_scores_equal_sacrebleus_and_ignore_the_batching(learnt, tmp_path):
+    model, _ = learnt
+    written = [
+        (en, f" {de}  sieben" if row % 3 else de.title())
+        for row, (en, de) in enumerate(COUNTING[:90:2] + COUNTING[1:90:4])
+    ]
+    sets = {
+        "news": write_pairs(tmp_path / "news", written),
+        "web": write_pairs(tmp_path / "web", COUNTING[:9]),
+    }
+    small, large = (
+        quiet_trainer(tmp_path).test(
+            model,
+            module_of(tmp_path, train=None, test=sets, batch_size=size, on_misaligned="ignore"),
+            verbose=False,
+        )[0]
+        for size in (3, 64)
+    )
+    assert small == pytest.approx(large, rel=1e-5)
+    hypotheses, references = model.translate([en for en, _ in written], "de"), [[de for _, de in written]]
+    assert small["test_bleu_news"] == pytest.approx(
+        sacrebleu.corpus_bleu(hypotheses, references).score, rel=1e-5
+    )
+    assert small["test_chrf_news"] == pytest.approx(
+        sacrebleu.corpus_chrf(hypotheses, references).score, rel=1e-5
+    )
+    assert small["test_loss_web"] < small["test_loss"] < small["test_loss_news"]
+
+
+@pytest.mark.parametrize(("language", "tokenizer"), [("de", "13a"), ("zh-CN", "zh"), ("th", "char")])
+def test_metrics_equal_sacrebleu_with_empty_hypotheses(language, tokenizer):
+    references = [f"{de} 你好，世界" for _, de in toy_pairs(30)]
+    hypotheses = [
+        text.replace("und", "oder").replace("界", "间") if row % 3 else ""
+        for row, text in enumerate(references)
+    ]
+    bleu, chrf = BLEU(language), ChrF()
+    for metric in (bleu, chrf):
+        metric.update(hypotheses[:7], references[:7])
+        metric.update(hypotheses[7:], references[7:])
+    assert bleu.compute() == pytest.approx(
+        sacrebleu.corpus_bleu(hypotheses, [references], tokenize=tokenizer).score
+    )
+    assert chrf.compute() == pytest.approx(sacrebleu.corpus_chrf(hypotheses, [references]).score)
+
+
+def test_greedy_search_follows_the_full_forward_pass(tmp_path):
+    torch.manual_seed(0)
+    dm, model = (
+        module_of(tmp_path, vocab={"kind": "word"}, val=6),
+        tiny_translator(layers=2, learning_rate=0.01),
+    )
+    quiet_trainer(tmp_path, max_steps=40, limit_val_batches=0).fit(model, dm)
+    for (src, _), text in zip(
+        dm.val_dataset, model.translate(list(dm.val_dataset.src_sentences), beam_size=1), strict=True
+    ):
+        ids = [2, *dm.tgt_vocab.encode(text)]
+        logits = model.eval()(src[None], torch.tensor([ids]))[0, :-1]
+        logits[:, [0, 2]] = -torch.inf
+        assert len(ids) > 1 and logits.argmax(1).tolist() == ids[1:]
+
+
+def test_an_accumulated_gradient_is_the_mean_over_its_tokens(tmp_path):
+    check = GradientCheck()
+    quiet_trainer(
+        tmp_path,
+        max_epochs=1,
+        accumulate_grad_batches=4,
+        limit_train_batches=7,
+        limit_val_batches=0,
+        callbacks=[check],
+    ).fit(tiny_translator(), module_of(tmp_path, batch_size=16))
+    assert len(check.errors) == 2 and max(check.errors) < 1e-5
