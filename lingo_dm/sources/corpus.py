@@ -181,9 +181,9 @@ def as_source(value: Any) -> DataSource:
     if isinstance(value, DataSource):
         return value
     if not isinstance(value, Mapping) or hasattr(value, "with_format"):
-        return Corpus(value)
+        return _build(Corpus, {"path": value})
     if "class_path" not in value:
-        return build(Corpus, value)
+        return _build(Corpus, value)
     if unknown := value.keys() - {"class_path", "init_args"}:
         raise LingoError(f"Only init_args may stand beside class_path, not {', '.join(map(str, unknown))}.")
     class_path = value["class_path"]
@@ -195,10 +195,10 @@ def as_source(value: Any) -> DataSource:
         ) from error
     if not (isinstance(kind, type) and issubclass(kind, DataSource)):
         raise LingoError(f"class_path {class_path!r} must name a subclass of lingo_dm.DataSource.")
-    return build(kind, value.get("init_args") or {})
+    return _build(kind, value.get("init_args") or {})
 
 
-def build(kind: type[DataSource], arguments: Mapping[str, Any]) -> DataSource:
+def _build(kind: type[DataSource], arguments: Mapping[str, Any]) -> DataSource:
     signature = inspect.signature(kind.__init__)
     try:
         signature.bind(None, **arguments)

@@ -1,8 +1,7 @@
 """Which delimiter a file uses, and whether the quotes of a TSV are quoting or text."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
@@ -11,11 +10,10 @@ import pyarrow.compute as pc
 from lingo_dm.errors import LingoError
 from lingo_dm.rows import number_array
 from lingo_dm.sources.columns import HEAD_ROWS, Head, find_header
-from lingo_dm.sources.fields import Rows, split_rows
+from lingo_dm.sources.fields import Rows, in_parts, split_rows
 from lingo_dm.sources.options import MAX_ROW_BYTES, ReadOptions
 from lingo_dm.sources.scanner import LENIENT, LITERAL, STRICT
 
-_LINE_END = re.compile(b"\n")
 _DELIMITERS = ",;\t|"
 _CONCLUSIVE = 200  # this many fields with doubled quotes, and none amiss, do not come about by pasting
 
@@ -26,18 +24,7 @@ def head_of(rows: Rows) -> Head:
 
 
 def _peek(block: memoryview, delimiter: str, quoting: int) -> Rows:
-    return next(split_rows(_in_parts([block], 1 << 16), delimiter, quoting))
-
-
-def _in_parts(blocks: Iterable[memoryview], size: int = 1 << 18) -> Iterator[memoryview]:
-    """Smaller blocks, since the first few usually settle the matter."""
-    for block in blocks:
-        start = 0
-        while start < len(block):
-            line_end = _LINE_END.search(block, start + size)
-            end = line_end.end() if line_end else len(block)
-            yield block[start:end]
-            start = end
+    return next(split_rows(in_parts([block], 1 << 16), delimiter, quoting))
 
 
 def find_delimiter(block: memoryview, usual: str, file: str, options: ReadOptions) -> str:
@@ -63,7 +50,7 @@ def find_delimiter(block: memoryview, usual: str, file: str, options: ReadOption
 
 def find_tsv_quoting(blocks: Iterable[memoryview], file: str, options: ReadOptions) -> int:
     """Try both readings on the whole file, or until one is ruled out."""
-    parts = _in_parts(blocks)
+    parts = in_parts(blocks, 1 << 18)  # the first few usually settle the matter
     first = next(parts)
     if _has_quoted_header(first, options):
         return LENIENT

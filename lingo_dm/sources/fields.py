@@ -1,5 +1,6 @@
 """Delimited text as rows and fields."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,8 @@ import pyarrow as pa
 from lingo_dm.arrays import text_array
 from lingo_dm.rows import number_array
 from lingo_dm.sources.scanner import BLANK, BROKEN, LITERAL, OUT_OF_ROOM, STRICT, STRIDE, scan
+
+_LINE_END = re.compile(b"\n")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,24 @@ class Rows:
         return str(self.block[self.start[row] : self.start[row] + self.size[row]], "utf-8").rstrip("\r\n")
 
 
+def in_parts(blocks: Iterable[memoryview], size: int) -> Iterator[memoryview]:
+    """Smaller blocks, still of whole lines."""
+    for block in blocks:
+        start = 0
+        while start < len(block):
+            line_end = _LINE_END.search(block, start + size)
+            end = line_end.end() if line_end else len(block)
+            yield block[start:end]
+            start = end
+
+
+def _of_few_rows(blocks: Iterable[memoryview]) -> Iterator[memoryview]:
+    """A row costs about 100 bytes here, however short it is."""
+    for block in blocks:
+        has_short_lines = bytes(block[: 1 << 14]).count(b"\n") > 1 << 9
+        yield from in_parts([block], 1 << 19) if has_short_lines else [block]
+
+
 def split_rows(
     blocks: Iterable[memoryview], delimiter: str, quoting: int | Callable[[], int]
 ) -> Iterator[Rows]:
@@ -50,7 +71,7 @@ def split_rows(
     A function as `quoting` is called at the first quote, if there is one.
     """
     rest, line = b"", 1
-    for block in blocks:
+    for block in _of_few_rows(blocks):
         block = memoryview(rest + block) if rest else block
         if callable(quoting):
             rows, rest, next_line = _split(block, delimiter, STRICT, line, is_last=True)

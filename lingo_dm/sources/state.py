@@ -3,12 +3,15 @@
 import dis
 import enum
 import functools
+import io
+import itertools
 import json
 import os
 import re
 import sys
 import sysconfig
 import types
+import uuid
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -22,17 +25,11 @@ from lingo_dm.sources.inputs import files_at, is_spelt_as_path
 from lingo_dm.sources.stamps import digest
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
-_NOT_READING = {
-    "weight",
-    "tag",
-    "both_directions",
-    "_arguments",
-    "_own_changes",
-    "_shared_changes",
-    "_abc_impl",
-}
+_BOOKKEEPING = {"_arguments", "_own_changes", "_shared_changes", "_abc_impl"}
+_FOR_MIXING = {"weight", "tag", "both_directions"}  # these count only if the source's code reads them
 _LABELS = {"name", "src_lang", "tgt_lang", "src_col", "tgt_col", "doc_col"}
 _MAX_DEPTH = 30
+_tokens: dict[int, tuple[object, str]] = {}  # for iterators; holding each keeps its id from being reused
 
 
 class State:
@@ -44,12 +41,17 @@ class State:
         self._source = source
         self._languages = source.src_lang or src_lang, source.tgt_lang or tgt_lang
         self._open: list[int] = []
+        self._done: dict[int, tuple[object, str]] = {}
         self._followed: set[int] = set()
+        self._attributes_read: set[str] = set()
         self._follow_class(type(source))
         for name, value in _attributes(source).items():
             self.digests[f"self.{name}"] = self._digest(value)
             if isinstance(value, str | os.PathLike) and value and name not in _LABELS:
                 self._paths.add(os.path.join(".", value))  # which makes a bare "train" a prefix too
+        owners = ["self", *(kind.__qualname__ for kind in type(source).__mro__)]
+        for owner, name in itertools.product(owners, _FOR_MIXING - self._attributes_read):
+            self.digests.pop(f"{owner}.{name}", None)
 
     def files(self) -> list[str]:
         return sorted({os.path.normpath(file) for path in self._paths for file in files_at(path)})
@@ -63,10 +65,11 @@ class State:
             return digest(value)
         if value is self._source or id(value) in self._open or len(self._open) > _MAX_DEPTH:
             return "seen"
-        self._open.append(id(value))
-        parts = self._parts(value)
-        self._open.pop()
-        return digest(type(value).__qualname__, parts)
+        if id(value) not in self._done:
+            self._open.append(id(value))
+            self._done[id(value)] = value, digest(type(value).__qualname__, self._parts(value))
+            self._open.pop()
+        return self._done[id(value)][1]
 
     def _parts(self, value: Any) -> object:
         if isinstance(value, list | tuple):
@@ -113,16 +116,20 @@ class State:
             return self._digest([type(value), _attributes(value)])
         if type(value).__module__ in ("logging", "threading", "_thread", "typing"):
             return None
-        if isinstance(getattr(value, "name", None), str):  # an open file
-            self._paths.add(value.name)
+        if isinstance(name := getattr(value, "name", None), str):
+            self._paths.add(name)
+            if isinstance(value, io.IOBase):
+                return name
         try:
             with warnings.catch_warnings(action="ignore"):
                 reduced = value.__reduce_ex__(4)  # its state, as `copy` would get it
         except (TypeError, ValueError, RuntimeError, NotImplementedError):
-            return value.pattern if isinstance(value, re.Pattern) else None
+            if isinstance(value, Iterator):  # its items cannot be seen, so it equals only itself
+                return _tokens.setdefault(id(value), (value, uuid.uuid4().hex))[1]
+            return (value.pattern, value.flags) if isinstance(value, re.Pattern) else None
         if isinstance(reduced, str):
             return reduced
-        return self._digest([list(part) if isinstance(part, Iterator) else part for part in reduced[1:]])
+        return self._digest([*reduced[1:3], *(list(items or ()) for items in reduced[3:5])])
 
     def _follow_class(self, kind: type) -> None:
         for base in kind.__mro__:
@@ -133,7 +140,7 @@ class State:
             self._followed.add(id(base))
             for name, value in list(vars(base).items()):
                 is_bookkeeping = name.startswith("__") and not isinstance(value, types.FunctionType)
-                if not is_bookkeeping and name not in _NOT_READING:
+                if not is_bookkeeping and name not in _BOOKKEEPING:
                     self.digests[f"{base.__qualname__}.{name}"] = self._digest(value)
 
     def _function(self, function: types.FunctionType) -> object:
@@ -144,6 +151,7 @@ class State:
         steps = list(_instructions(function.__code__))
         names = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
         attributes = [step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")]
+        self._attributes_read.update(attributes)
         self._follow_globals(function.__globals__, names)
         for module in map(function.__globals__.get, names):
             if isinstance(module, types.ModuleType) and not _is_library(module.__name__):
@@ -165,7 +173,7 @@ def _attributes(value: object) -> dict[str, Any]:
     slots = (name for kind in type(value).__mro__ for name in getattr(kind, "__slots__", ()))
     found = {name: getattr(value, name, None) for name in slots if not name.startswith("__")}
     found.update(getattr(value, "__dict__", {}))
-    return {name: item for name, item in found.items() if name not in _NOT_READING}
+    return {name: item for name, item in found.items() if name not in _BOOKKEEPING}
 
 
 def _is_library(module: str | None) -> bool:
@@ -193,14 +201,12 @@ def _if_plain(values: list[Any] | tuple[Any, ...]) -> str | None:
 
 
 def _array_content(value: Any) -> str | None:
-    if hasattr(value, "detach"):
-        value = value.detach().cpu().numpy()
-    if isinstance(value, np.ndarray):
-        return (
-            None
-            if value.dtype.hasobject
-            else digest(value.shape, value.dtype, xxhash.xxh3_128_hexdigest(value.tobytes()))
-        )
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(value, torch.Tensor):
+        stored = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8)
+        return digest(tuple(value.shape), str(value.dtype), _array_content(stored.numpy()))
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return digest(value.shape, value.dtype, xxhash.xxh3_128_hexdigest(value.tobytes()))
     if not hasattr(value, "__arrow_c_stream__"):
         return None
     try:

@@ -26,12 +26,11 @@ def read_parquet(file: File, options: ReadOptions) -> Iterator[Chunk]:
     import pyarrow.parquet as pq
 
     with file.on_disk() as path, pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as parquet:
-        yield from _read(
-            parquet.schema_arrow,
-            lambda keys: parquet.iter_batches(CHUNK_ROWS, columns=keys),
-            file.name,
-            options,
-        )
+
+        def batches(keys: list[str]) -> Iterable[Batch]:
+            return parquet.iter_batches(CHUNK_ROWS, columns=keys) if parquet.num_row_groups else []
+
+        yield from _read(parquet.schema_arrow, batches, file.name, options)
 
 
 def read_arrow(file: File, options: ReadOptions) -> Iterator[Chunk]:

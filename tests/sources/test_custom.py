@@ -105,6 +105,24 @@ def test_the_fingerprint_of_data_in_memory():
         assert make(frames[0]).fingerprint() == make(frames[0].copy()).fingerprint()
 
 
+def test_the_fingerprint_leaves_what_is_read_once_unread(write, pairs):
+    assert len({Listed((word, word) for word in words).fingerprint() for words in ("ab", "cd")}) == 2
+    with open(write("a.txt", "dog\n")) as file:
+        assert Listed(file).paths() == ["a.txt"]
+        assert file.read() == "dog\n"
+
+
+def test_a_tag_counts_where_the_generator_reads_it():
+    class Tagged(Listed):
+        def pairs(self):
+            yield self.tag, "b"
+
+    for kind, count in ((Listed, 1), (Tagged, 2)):
+        sources = [kind([]), kind([])]
+        sources[0].tag = "bt"
+        assert len({source.fingerprint() for source in sources}) == count
+
+
 def test_the_fingerprint_of_a_folder(write, pairs):
     write("data/dog.txt", "Hund")
     source = FromFolder("pets", Path("data"))
