@@ -5,7 +5,7 @@ from lingo_dm.alignment.diagnosis import diagnose_rows
 from lingo_dm.alignment.documents import Bead, align_documents, align_one_to_one
 from lingo_dm.alignment.frames import diagnose_alignment, shuffle_target_side
 from lingo_dm.alignment.measures import measure_rows
-from lingo_dm.alignment.noise import find_non_translations
+from lingo_dm.alignment.row_words import find_non_translations
 from lingo_dm.alignment.verdict import Diagnosis
 
 __all__ = [

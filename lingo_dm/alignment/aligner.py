@@ -2,25 +2,23 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
 
 from lingo_dm.alignment.band import Band
+from lingo_dm.alignment.evidence import Evidence
 from lingo_dm.alignment.form import form_scores, gap_scores
-from lingo_dm.alignment.search import Path, best_path
+from lingo_dm.alignment.relatedness import chance_related
+from lingo_dm.alignment.search import IMPOSSIBLE, Gaps, Path, best_path, posteriors
 from lingo_dm.alignment.sketch import sketch_path
 from lingo_dm.alignment.words import Side
 
-MARGINS = (4, 2, 1, 1)  # of the band around the last path, pass by pass
-
-
-class Evidence(Protocol):
-    """Something beyond form that speaks for or against beads."""
-
-    def learn(self, path: Path) -> None: ...
-
-    def add_to(self, scores: np.ndarray, band: Band) -> None: ...
+_MARGINS = (4, 2, 1, 1, 1, 1, 1)  # of the band around the last path, pass by pass
+_SETTLED = 0.02  # the share of beads that may still change in the last pass over a long text
+_LONG = 5000  # sentences; a shorter text is cheap, and teaches more slowly
+_SHORTLIST_TEMPER, _SHORTLISTED = 0.5, 0.005
+# The kinds of evidence overlap, and at full strength would make the posteriors too sure.
+_TEMPER = 0.7
 
 
 def align_sides(src: Side, tgt: Side, corners: np.ndarray, evidence: Sequence[Evidence]) -> list[Path]:
@@ -39,16 +37,37 @@ def _search(src: Side, tgt: Side, corners: np.ndarray, evidence: Sequence[Eviden
     if not len(src) or not len(tgt):
         count = len(src) + len(tgt)
         return Path.through(np.outer(np.arange(count + 1), [len(src) > 0, len(tgt) > 0]), np.ones(count))
-    path, lengths = sketch_path(src, tgt, corners)
-    for number, margin in enumerate(MARGINS):
-        band = Band.around(_anchors(path, 2 if number else 8), corners, margin)
-        scores = form_scores(band, src, tgt, corners, path, lengths)
+    path = sketch_path(src, tgt, corners)  # too rough to learn words from
+    for number, margin in enumerate(_MARGINS):
+        previous, band = path, Band.around(_anchors(path, 2 if number else 8), corners, margin)
+        form = form_scores(band, src, tgt, corners, previous)
+        gaps, scores = (gap_scores(src, 0, previous), gap_scores(tgt, 1, previous)), form.copy()
         for kind in evidence:
-            if number:  # the sketch is too rough to learn words from
-                kind.learn(path)
+            if number:
+                kind.learn(previous)
             kind.add_to(scores, band)
-        path = best_path(band, scores, gap_scores(src, 0, path), gap_scores(tgt, 1, path))
+        if number and evidence:
+            _rescore_shortlist(band, scores, gaps, form, evidence)
+        path = best_path(band, scores, gaps, _TEMPER if number and evidence else 1.0)
+        nodes = [each.spans[:, 1] * (len(tgt) + 1) + each.spans[:, 3] for each in (path, previous)]
+        if number > 1 and np.isin(*nodes).mean() >= 1 - _SETTLED * min(len(src) / _LONG, 1):
+            break
+    if evidence and path.paired.any():
+        path.confidence[path.paired] *= chance_related(
+            path, form[band.locate(path.spans[path.paired])], evidence
+        )
     return path
+
+
+def _rescore_shortlist(
+    band: Band, scores: np.ndarray, gaps: tuple[Gaps, Gaps], form: np.ndarray, evidence: Sequence[Evidence]
+) -> None:
+    """Replace the quick scores by careful ones for the beads that stand a chance, and rule out the rest."""
+    posteriors(band, scores, gaps, _SHORTLIST_TEMPER)
+    cells, shapes = np.nonzero(scores > _SHORTLISTED)
+    spans = band.spans(cells, shapes)
+    scores[:] = IMPOSSIBLE
+    scores[cells, shapes] = form[cells, shapes] + sum(kind.score(spans) for kind in evidence)
 
 
 def _anchors(path: Path, reach: int) -> np.ndarray:

@@ -57,10 +57,27 @@ class Band(NamedTuple):
     def cells(self) -> int:
         return int(self.origin[-1] + self.high[-1])
 
+    def spans(self, cells: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        """(source start, source stop, target start, target stop) of the beads that end at these cells."""
+        rows = np.searchsorted(self.origin + self.high, cells, "right")
+        columns = cells - self.origin[rows]
+        return np.stack([rows - SHAPES[shapes, 0], rows, columns - SHAPES[shapes, 1], columns], axis=1)
+
+    def locate(self, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of `spans`."""
+        return self.origin[spans[:, 1]] + spans[:, 3], shape_numbers(spans)
+
     def transposed(self) -> tuple[np.ndarray, np.ndarray]:
         """`low` and `high` by column."""
         columns = np.arange(self.high[-1])
         return np.searchsorted(self.high, columns, "right"), np.searchsorted(self.low, columns, "right")
+
+
+def shape_numbers(spans: np.ndarray) -> np.ndarray:
+    """Each bead's position in SHAPES."""
+    numbers = np.zeros((WIDEST + 1, WIDEST + 1), np.int64)
+    numbers[*SHAPES.T] = np.arange(len(SHAPES))
+    return numbers[spans[:, 1] - spans[:, 0], spans[:, 3] - spans[:, 2]]
 
 
 def span_sums(values: np.ndarray) -> np.ndarray:

@@ -61,9 +61,9 @@ def _repair(
     result = rebuild(rows, measures, files, pairing)
     refusal = f"{_name(files)} cannot be repaired"
     advice = f"Check that the two sides belong together. {_IGNORE}"
-    if 2 * len(result.rows) < len(rows):
+    if 2 * result.rows_kept < len(rows):
         raise LingoError(
-            f"{refusal}: only {len(result.rows):,} of {len(rows):,} rows would be kept. {advice}\n{before}"
+            f"{refusal}: only {result.rows_kept:,} of {len(rows):,} rows would be kept. {advice}\n{before}"
         )
     after = diagnose_rows(result.rows, result.measures, files)
     if after.verdict == "misaligned":

@@ -1,6 +1,7 @@
 """Whether the two sides of a corpus are in step, and where they are not."""
 
 from bisect import bisect_right
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from lingo_dm.alignment.measures import FIRST_NUMBER, cues_of, lengths_of
-from lingo_dm.alignment.pairing import RowEvidence, Run
+from lingo_dm.alignment.pairing import BLOCK, RowEvidence, Run
+from lingo_dm.alignment.row_words import FEWEST_FOR_WORDS, MOST_ROWS, HeldOutWords
 from lingo_dm.alignment.slips import (
     FEWEST_ROWS,
-    contrast,
+    are_sentences,
     find_slips,
     learn_evidence,
     length_correlation,
@@ -19,6 +21,8 @@ from lingo_dm.alignment.slips import (
 )
 from lingo_dm.alignment.verdict import Diagnosis, ProfileBin, Sample, SuspectRange, Verdict
 
+_CLEAR_LEAD = 0.8  # nats a row; below it, a short slip could hide
+_CERTAIN = 3.0  # standard errors
 _PROFILE_BINS = 200
 _RANGES_WITH_SAMPLES = 100
 
@@ -57,14 +61,12 @@ def _starts(column: pa.ChunkedArray) -> np.ndarray:
 def diagnose_rows(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]]) -> Diagnosis:
     """Diagnose one whole corpus, given as a ROWS table with its `measure_rows`."""
     evidence = learn_evidence(measures)
-    enough = evidence.informative.sum() >= FEWEST_ROWS
-    slips = find_slips(evidence, _starts(rows["doc"])) if enough else []
+    slips, contrast = _examine(rows, evidence)
     suspects = _describe(rows, files, slips)
-    profile, certainty = _profile(evidence)
     filled = lengths_of(measures[:, 0]) > 0
     copied = int((filled & (measures[:, 0, 0] == measures[:, 1, 0])).sum())
 
-    verdict: Verdict = "aligned" if enough and certainty > 3 else "undecided"
+    verdict: Verdict = "aligned" if contrast.certainty > _CERTAIN else "undecided"
     if suspects:
         verdict = "misaligned"
     elif copied >= max(FEWEST_ROWS, 0.9 * filled.sum()):
@@ -82,7 +84,7 @@ def diagnose_rows(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, s
         mispaired_anchor_agreement=_anchor_agreement(mispaired),
         copied_rows=copied,
         suspects=suspects,
-        profile=profile,
+        profile=contrast.profile,
     )
 
 
@@ -94,19 +96,62 @@ def _anchor_agreement(measures: np.ndarray) -> float:
     return float(anchors.all(axis=1).sum() / possible) if possible else 0.0
 
 
-def _profile(evidence: RowEvidence) -> tuple[list[ProfileBin], float]:
-    """The evidence along the corpus, and by how many standard errors paired rows beat mispaired ones."""
-    count = len(evidence.measures)
-    edges = np.linspace(0, count, min(_PROFILE_BINS, -(-count // 10)) + 1).astype(int).tolist()
-    profile, lead, squares = [], 0.0, 1.0
-    for start, stop in pairwise(edges):
-        paired, mispaired = contrast(evidence, start, stop)
-        profile.append(
-            ProfileBin(start, stop, round(float(paired.mean()), 3), round(float(mispaired.mean()), 3))
-        )
-        lead += float((paired - mispaired).sum())
-        squares += float(((paired - mispaired) ** 2).sum())
-    return profile, lead / squares**0.5
+def _examine(rows: pa.Table, evidence: RowEvidence) -> tuple[list[Run], "_Contrast"]:
+    """By the measures alone where they are clear, and otherwise with the help of words."""
+    doc_starts = _starts(rows["doc"])
+    slips, contrast = find_slips(evidence, doc_starts), _contrast(evidence)
+    if contrast.lead >= _CLEAR_LEAD or any(slip.offset for slip in slips):
+        return slips, contrast
+    with_words = replace(evidence, words=_learn_words(rows, evidence))
+    if with_words.words is None:
+        return slips, contrast
+    word_contrast = _contrast(with_words)
+    if word_contrast.certainty > max(contrast.certainty, _CERTAIN):
+        return find_slips(with_words, doc_starts), word_contrast
+    if contrast.certainty > _CERTAIN:
+        return slips, contrast
+    # Translations with this many recurring words would have shown themselves.
+    offsets = {slip.offset for slip in find_slips(with_words, doc_starts)}
+    return [Run(0, len(rows), offsets.pop() if len(offsets) == 1 else None)], word_contrast
+
+
+def _learn_words(rows: pa.Table, evidence: RowEvidence) -> HeldOutWords | None:
+    """Words cost a hundred times as much as measures, so they are a last resort, for smaller corpora."""
+    informative = evidence.informative
+    if (
+        len(rows) > MOST_ROWS
+        or informative.sum() < FEWEST_FOR_WORDS
+        or not are_sentences(evidence.measures[informative])
+    ):
+        return None
+    return HeldOutWords.learn(rows, informative)
+
+
+class _Contrast(NamedTuple):
+    """How much better rows score as paired than with their neighbours' targets."""
+
+    profile: list[ProfileBin]
+    lead: float  # in nats a row
+    certainty: float  # in standard errors
+
+
+def _contrast(evidence: RowEvidence) -> _Contrast:
+    count, informative = len(evidence.measures), int(evidence.informative.sum())
+    edges = np.linspace(0, count, min(_PROFILE_BINS, -(-count // 10)) + 1).astype(int)
+    scores = np.empty((3, count), np.float32)
+    for start in range(0, count, BLOCK):
+        scores[:, start : start + BLOCK] = evidence.score(start, min(start + BLOCK, count), (0, 1, 2)).T
+    # Some corpora alternate long and short rows, so the harder of two neighbours is the one to beat.
+    paired, mispaired = scores[0], max(scores[1:], key=np.sum)
+    profile = [
+        ProfileBin(start, stop, *(round(float(side[start:stop].mean()), 3) for side in (paired, mispaired)))
+        for start, stop in pairwise(edges.tolist())
+    ]
+    if informative < FEWEST_ROWS:
+        return _Contrast(profile, 0.0, 0.0)
+    paired -= mispaired
+    lead = float(paired.sum())
+    return _Contrast(profile, lead / informative, lead / float(np.square(paired).sum() + 1) ** 0.5)
 
 
 def _describe(rows: pa.Table, files: list[tuple[str, str]], slips: list[Run]) -> list[SuspectRange]:

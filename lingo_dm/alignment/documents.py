@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.alignment.aligner import Evidence, align_sides
+from lingo_dm.alignment.aligner import align_sides
+from lingo_dm.alignment.embedding import EmbeddingEvidence, embed
+from lingo_dm.alignment.evidence import Evidence
 from lingo_dm.alignment.wording import WordEvidence
 from lingo_dm.alignment.words import split_words
 from lingo_dm.errors import LingoError
@@ -40,6 +42,8 @@ def align_documents(
     src_texts, tgt_texts, corners = _concatenate(documents)
     src, tgt = split_words(_to_arrow(src_texts), _to_arrow(tgt_texts))
     evidence: list[Evidence] = [] if method == "length" else [WordEvidence(src, tgt)]
+    if method == "embedding" and src_texts and tgt_texts:
+        evidence.append(EmbeddingEvidence(src, tgt, *embed(model, src_texts, tgt_texts)))
     return [
         [
             Bead(tuple(range(*span[:2])), tuple(range(*span[2:])), confidence)

@@ -5,58 +5,54 @@ All of it is learnt from the previous path, so that it fits the text's own habit
 
 import numpy as np
 
-from lingo_dm.alignment.band import SHAPES, WIDEST, Band, span_sums
+from lingo_dm.alignment.band import SHAPES, Band, shape_numbers, span_sums
 from lingo_dm.alignment.lengths import BINS, LengthModel, chance_density, length_bins
 from lingo_dm.alignment.search import IMPOSSIBLE, Gaps, Path
 from lingo_dm.alignment.words import EDGE_CLASSES, Side
 from lingo_dm.arrays import kernel
 
-LENGTH_WEIGHT = 1.0
-EDGE_WEIGHT = 0.7
-JOIN_WEIGHT = 1.0
-GAP_WEIGHT = 1.0
-SHAPE_WEIGHT = 1.0
-NORM = 1.0
-PRIOR_BEADS = 30
-EDGE_SMOOTH = 3
-GAP_BIAS = 0.0
-MERGE_BIAS = 0.0
-SPREAD = 1.0
-EXT = 0.4
+_PRIOR_BEADS = 30
+_EDGE_WEIGHT = 0.7  # the words count the punctuation too
+_LOOSENING = 1.15  # the last path chose beads whose lengths agree, and so understates the spread
+# Cheaper gaps would swallow a free translation whole.
+_MOST_OPENING, _MOST_EXTENDING = 0.03, 0.5
 
 
-def form_scores(
-    band: Band, src: Side, tgt: Side, corners: np.ndarray, path: Path, lengths: LengthModel
-) -> np.ndarray:
+def form_scores(band: Band, src: Side, tgt: Side, corners: np.ndarray, path: Path) -> np.ndarray:
     """By (cell, shape). Beads that leave the band or a document are IMPOSSIBLE."""
     beads = path[path.paired]
-    src_bins, tgt_bins = (length_bins(span_sums(side.lengths)) for side in (src, tgt))
-    (src_size, tgt_size), (src_start, src_stop, tgt_start, tgt_stop) = beads.sizes.T, beads.spans.T
-    lengths = lengths.refit(
-        src_bins[src_stop, src_size], tgt_bins[tgt_stop, tgt_size], np.ones(len(src_stop))
-    )
-    density = LengthModel(lengths.shift, lengths.spread * SPREAD).log_density()
-    # By (size of a span, bin of its partner): how well a span of that size would fit by chance.
-    src_chance = np.stack([chance_density(density.T, bins[1:]) for bins in src_bins.T])
-    tgt_chance = np.stack([chance_density(density, bins[1:]) for bins in tgt_bins.T])
-    priors = _shape_priors(beads)
-    for shape, (a, b) in enumerate(SHAPES):
-        shares = np.bincount(src_bins[1:, a], minlength=BINS) / len(src)
-        shifted = np.clip(np.arange(BINS) + round(lengths.shift * 32), 0, BINS - 1)
-        priors[shape] -= NORM * np.log((shares * np.exp((tgt_chance[b] - src_chance[a][shifted]) / 2)).sum())
-
+    src_start, src_stop, tgt_start, tgt_stop = beads.spans.T
+    documents = [np.repeat(np.arange(len(corners) - 1), np.diff(corners[:, side])) for side in (0, 1)]
+    bins, density = _fit_lengths(src, tgt, beads, documents[0])
     openings = _association(src.openings[src_start], tgt.openings[tgt_start], beads.confidence)
     endings = _association(src.endings[src_stop - 1], tgt.endings[tgt_stop - 1], beads.confidence)
+    sides = []
+    for which, (side, by_partner) in enumerate(((src, density.T), (tgt, density))):
+        # By (size of a span, bin of its partner): how well a span of that size would fit by chance.
+        chance = np.stack([chance_density(by_partner, of_size[1:]) / 2 for of_size in bins[which].T])
+        joins = _join_scores(side, beads.spans[:, 2 * which : 2 * which + 2])
+        sides += [bins[which], chance, joins, documents[which], side.openings, side.endings]
     scores = np.full((band.cells, len(SHAPES)), IMPOSSIBLE, np.float32)
-    _score(
-        *band, SHAPES, priors, LENGTH_WEIGHT * density, openings, endings,
-        src_bins, LENGTH_WEIGHT / 2 * src_chance, _join_scores(src, beads.spans[:, :2], beads.confidence),
-        _documents(corners[:, 0]), src.openings, src.endings,
-        tgt_bins, LENGTH_WEIGHT / 2 * tgt_chance, _join_scores(tgt, beads.spans[:, 2:], beads.confidence),
-        _documents(corners[:, 1]), tgt.openings, tgt.endings,
-        scores,
-    )  # fmt: skip
+    _score(*band, SHAPES, _shape_priors(beads), density, openings, endings, *sides, scores)
     return scores
+
+
+def _fit_lengths(
+    src: Side, tgt: Side, beads: Path, documents: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each side's length bins by (node, size), and the log density of a pair of bins."""
+    bins = [length_bins(span_sums(side.lengths)) for side in (src, tgt)]
+    src_spans, tgt_spans = ((beads.spans[:, 2 * side + 1], beads.sizes[:, side]) for side in (0, 1))
+    # Translators differ in wordiness, so each document's source is scaled to the common ratio.
+    steps, owners = bins[1][tgt_spans] - bins[0][src_spans], documents[beads.spans[:, 0]]
+    excess = np.clip(steps - np.median(steps), -16, 16) if len(steps) else steps
+    excess = np.bincount(owners, excess, documents[-1] + 1) / (
+        np.bincount(owners, None, documents[-1] + 1) + 10
+    )
+    bins[0][1:] = np.clip(bins[0][1:] + np.rint(excess[documents, None]), 0, BINS - 1)
+    pairs = bins[0][src_spans], bins[1][tgt_spans]
+    lengths = LengthModel.guess(*pairs).refit(*pairs, np.ones(len(steps)))
+    return bins, LengthModel(lengths.shift, lengths.spread * _LOOSENING).log_density()
 
 
 def gap_scores(side: Side, which: int, path: Path) -> Gaps:
@@ -64,31 +60,29 @@ def gap_scores(side: Side, which: int, path: Path) -> Gaps:
     alone = ~path.paired & (path.sizes[:, which] > 0)
     weights = path.confidence * alone
     goes_on = (weights[1:] * alone[:-1]).sum()
-    opening = (weights.sum() - goes_on + 0.02 * PRIOR_BEADS) / (path.paired.sum() + PRIOR_BEADS)
-    extending = np.clip((goes_on + 2) / (weights.sum() + 4), EXT, 0.8)
+    opening = (weights.sum() - goes_on + 0.02 * _PRIOR_BEADS) / (path.paired.sum() + _PRIOR_BEADS)
+    extending = np.clip((goes_on + 2) / (weights.sum() + 4), 0.2, _MOST_EXTENDING)
     is_alone = np.zeros(len(side))
     is_alone[path.spans[alone, 2 * which]] = weights[alone]
-    kinds = side.endings * 4 + np.searchsorted([1, 12, 30], side.lengths, "right")
-    kind_scores = GAP_WEIGHT * _log_odds(kinds, is_alone)
-    opening = np.log(min(opening, 0.1) * (1 - min(extending, 0.5))) + GAP_BIAS
-    return Gaps(opening + kind_scores, np.log(extending) + kind_scores)
+    by_kind = _log_odds(side.endings * 4 + np.searchsorted([1, 12, 30], side.lengths, "right"), is_alone)
+    by_kind = np.minimum(by_kind, -np.log(extending))  # no line is better off alone than at chance
+    return Gaps(np.log(min(opening, _MOST_OPENING) * (1 - extending)) + by_kind, np.log(extending) + by_kind)
 
 
 def _shape_priors(beads: Path) -> np.ndarray:
-    usual = 0.1 ** (SHAPES.sum(axis=1) - 2.0) * 2.0 ** np.maximum(SHAPES.sum(axis=1) - 3, 0)
-    seen = np.bincount(beads.sizes @ [WIDEST + 1, 1], minlength=(WIDEST + 1) ** 2)[SHAPES @ [WIDEST + 1, 1]]
+    seen = np.bincount(shape_numbers(beads.spans), minlength=len(SHAPES))
     # Sentences merge at a rate of their own on each side, which says how often the rare shapes come.
-    rates = ((beads.sizes - 1).sum(axis=0) + 0.1 * PRIOR_BEADS) / (beads.sizes.sum(axis=0) + PRIOR_BEADS)
-    usual = (rates ** (SHAPES - 1)).prod(axis=1)
-    counts = seen + (PRIOR_BEADS + 0.3 * seen.sum()) * usual / usual.sum()
-    return SHAPE_WEIGHT * np.log(counts / counts.sum()) + MERGE_BIAS * (SHAPES.sum(axis=1) - 2)
+    rates = ((beads.sizes - 1).sum(axis=0) + 0.1 * _PRIOR_BEADS) / (beads.sizes.sum(axis=0) + _PRIOR_BEADS)
+    expected = (rates ** (SHAPES - 1)).prod(axis=1)
+    counts = seen + (_PRIOR_BEADS + 0.3 * seen.sum()) * expected / expected.sum()
+    return np.log(counts / counts.sum())
 
 
 def _association(src: np.ndarray, tgt: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """By (source class, target class): how much more often they meet in beads than by chance."""
     seen = np.bincount(src * EDGE_CLASSES + tgt, weights, EDGE_CLASSES**2).reshape(EDGE_CLASSES, -1)
     chance = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(seen.sum(), 1)
-    return EDGE_WEIGHT * np.log((seen + EDGE_SMOOTH) / (chance + EDGE_SMOOTH))
+    return _EDGE_WEIGHT * np.log((seen + 3) / (chance + 3))
 
 
 def _log_odds(kinds: np.ndarray, events: np.ndarray) -> np.ndarray:
@@ -99,19 +93,17 @@ def _log_odds(kinds: np.ndarray, events: np.ndarray) -> np.ndarray:
     return np.log((hits + prior * rate) / (count - hits + prior * (1 - rate)) * (1 - rate) / rate)[kinds]
 
 
-def _join_scores(side: Side, spans: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+def _join_scores(side: Side, spans: np.ndarray) -> np.ndarray:
     """By (node, size): a line that ends in a comma, say, is likelier to share a bead with the next."""
     joined = np.zeros(len(side) + 1)
     np.add.at(joined, spans[:, 0], 1)
     np.add.at(joined, spans[:, 1] - 1, -1)
     kinds = side.endings * EDGE_CLASSES + np.roll(side.openings, -1)
-    after = JOIN_WEIGHT * _log_odds(kinds, np.maximum(np.cumsum(joined)[:-1], 0))
-    sums = span_sums(after)
-    return sums - sums[:, 1:2]
-
-
-def _documents(corners: np.ndarray) -> np.ndarray:
-    return np.repeat(np.arange(len(corners) - 1), np.diff(corners))
+    sums = span_sums(_log_odds(kinds, np.cumsum(joined)[:-1]))
+    # Blank lines, page numbers and specks from a scanner cost a bead nothing, but belong to none.
+    debris = span_sums(3.0 * (side.letters < 3) + 5.0 * (side.lengths == 0))
+    debris[:, :2] = 0
+    return sums - sums[:, 1:2] - debris
 
 
 @kernel

@@ -13,12 +13,15 @@ import numpy as np
 from lingo_dm.alignment.words import Side
 from lingo_dm.arrays import kernel
 
-SMOOTHING = 2.0  # sightings that a word's own counts must outweigh
-SAME_SPELLING = 2.0  # sightings credited to a word that is spelt alike on both sides
-LEAST_PROBABILITY = 0.003
-LEAST_UNEXPLAINED = 0.2
-ROUNDS = 2
-_MOST_WORD_PAIRS = 30_000_000
+_SMOOTHING = 2.0  # sightings that a word's own counts must outweigh
+_SAME_SPELLING = 2.0  # sightings credited to a word that is spelt alike on both sides
+_LEAST_PROBABILITY = 0.003
+_LEAST_UNEXPLAINED = 0.2
+_ROUNDS = 2
+_ENOUGH_SIGHTINGS = 150  # of a common word; the rest would teach nothing new
+# Word order is roughly kept, so a word claims most of those that stand opposite. Its claim falls
+# to _FAR at a distance of _REACH average sentences.
+_REACH, _FAR = 0.6, np.float32(0.05)
 
 
 class Lexicon(NamedTuple):
@@ -33,6 +36,15 @@ class Lexicon(NamedTuple):
     ratios: np.ndarray  # p(word | given word) / p(word)
     unexplained: np.ndarray
 
+    @classmethod
+    def by_spelling(cls, given: Side, other: Side) -> "Lexicon":
+        """Where learning starts: words that are spelt alike go together."""
+        size = given.vocabulary_size
+        empty = np.zeros(size + 1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32)
+        return learn_lexicon(
+            cls(*empty, np.ones(size, np.float32)), given, other, np.zeros((0, 4), int), np.zeros(0)
+        )
+
 
 class _Pairs(NamedTuple):
     """Pairs of spans: where each given word is sighted, and the words of each pair's other side."""
@@ -43,7 +55,8 @@ class _Pairs(NamedTuple):
     first_partner: np.ndarray
     partners: np.ndarray
     partner_places: np.ndarray
-    shares: np.ndarray  # by pair: one over its number of given words
+    slopes: np.ndarray  # by pair: how fast nearness falls with the distance between places
+    shares: np.ndarray  # by partner: one over the total nearness of the given words
 
     @classmethod
     def of(cls, given: Side, other: Side, spans: np.ndarray) -> "_Pairs":
@@ -52,14 +65,22 @@ class _Pairs(NamedTuple):
         sizes = np.diff(starts)
         pairs = np.repeat(np.arange(len(spans), dtype=np.uint32), sizes)
         first = _starts(np.bincount(words, minlength=given.vocabulary_size))
-        shares = (1 / np.maximum(sizes, 1)).astype(np.float32)
-        return cls(first, pairs[order], places[order], *_unroll(other, spans[:, 2:]), shares)
+
+        first_partner, partners, partner_places = _unroll(other, spans[:, 2:])
+        sizes = np.maximum(sizes, 1).astype(np.float32)
+        slopes = sizes / np.float32(max(_REACH * len(given.words) / max(len(given), 1), 6))
+        size, slope = (np.repeat(values, np.diff(first_partner)) for values in (sizes, slopes))
+        cut_off = sum(np.maximum(1 - room * slope, 0) ** 2 for room in (partner_places, 1 - partner_places))
+        shares = 1 / (size * (_FAR + (1 - cut_off / 2) / slope))
+        return cls(
+            first, pairs[order], places[order], first_partner, partners, partner_places, slopes, shares
+        )
 
     def factors(self, lexicon: Lexicon) -> np.ndarray:
         """By partner: how much likelier the given side makes it."""
-        factors = lexicon.unexplained[self.partners]
-        _sum_claims(*lexicon[:3], *self, np.zeros_like(lexicon.unexplained), factors)
-        return factors
+        claims = np.zeros_like(self.shares)
+        _sum_claims(*lexicon[:3], *self[:-1], np.zeros_like(lexicon.unexplained), claims)
+        return lexicon.unexplained[self.partners] + claims * self.shares
 
 
 def word_scores(lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray) -> np.ndarray:
@@ -69,51 +90,29 @@ def word_scores(lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray) -
 
 
 def learn_lexicon(
-    given: Side, other: Side, spans: np.ndarray, weights: np.ndarray, start: Lexicon | None = None
+    lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray, weights: np.ndarray
 ) -> Lexicon:
-    """Learn from `spans`: rows of (given start, given stop, other start, other stop), in sentences.
-
-    With no spans, the result knows only that words spelt alike go together.
-    """
-    word_pairs = (np.diff(given.starts[spans[:, :2]]) * np.diff(other.starts[spans[:, 2:]]))[:, 0]
-    kept = np.flatnonzero(word_pairs)[:: int(word_pairs.sum()) // _MOST_WORD_PAIRS + 1]
-    pairs, size = _Pairs.of(given, other, spans[kept]), given.vocabulary_size
-    partner_weights = np.repeat(weights[kept].astype(np.float32) * pairs.shares, np.diff(pairs.first_partner))
-
+    """Improve a lexicon on `spans`: rows of (given start, given stop, other start, other stop)."""
+    pairs, size = _Pairs.of(given, other, spans), given.vocabulary_size
+    shares = np.repeat(weights.astype(np.float32), np.diff(pairs.first_partner)) * pairs.shares
     frequency = (np.maximum(other.word_counts, 1) / max(len(other.words), 1)).astype(np.float32)
     given_frequency = given.word_counts / max(len(given.words), 1)
-    credit = (SAME_SPELLING * given.likeness(other)).astype(np.float32)
-    room = min(int(word_pairs[kept].sum()) // 2 + size, 100 * size)
-
-    nothing = np.zeros(size + 1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32)
-    lexicon = start or Lexicon(*nothing, np.ones(size, np.float32))
-    for _ in range(ROUNDS):
+    credit = (_SAME_SPELLING * given.likeness(other)).astype(np.float32)
+    room = size + int(np.count_nonzero(np.diff(pairs.first_sighting)) / _LEAST_PROBABILITY)
+    for _ in range(_ROUNDS):
         starts, words, ratios = (
             np.zeros_like(lexicon.starts),
             np.empty(room, np.uint32),
             np.empty(room, np.float32),
         )
-        scratch = np.zeros((size, 6), np.float32), np.zeros(size + 1, np.uint32)
-        scale = partner_weights / pairs.factors(lexicon)
-        _count_claims(
-            *lexicon,
-            *pairs[:-1],
-            scale,
-            credit,
-            frequency,
-            *scratch,
-            starts,
-            words,
-            ratios,
-            SMOOTHING,
-            LEAST_PROBABILITY,
-        )
+        scratch = np.zeros((size, 5), np.float32), np.zeros(size + 1, np.uint32)
+        scale = shares / pairs.factors(lexicon)
+        _count_claims(*lexicon, *pairs[:-1], scale, credit, frequency, *scratch, starts, words, ratios)
         words, ratios = words[: starts[-1]].copy(), ratios[: starts[-1]].copy()
         explained = np.bincount(words, ratios * np.repeat(given_frequency, np.diff(starts)), size)
-        ratios *= np.minimum((1 - LEAST_UNEXPLAINED) / explained[words], 1)
-        lexicon = Lexicon(
-            starts, words, ratios, np.maximum(1 - explained, LEAST_UNEXPLAINED).astype(np.float32)
-        )
+        ratios *= np.minimum((1 - _LEAST_UNEXPLAINED) / explained[words], 1)
+        unexplained = np.maximum(1 - explained, _LEAST_UNEXPLAINED).astype(np.float32)
+        lexicon = Lexicon(starts, words, ratios, unexplained)
     return lexicon
 
 
@@ -132,9 +131,8 @@ def _unroll(side: Side, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.n
 
 
 @kernel
-def _nearness(place: float, other_place: float) -> float:
-    """Word order is roughly kept, so a word claims more of those that stand opposite. About 1 on average."""
-    return max(np.float32(0.2), np.float32(1.5) - np.float32(1.6) * abs(place - other_place))  # type: ignore
+def _nearness(place: float, other_place: float, slope: float) -> float:
+    return _FAR + max(np.float32(0), np.float32(1) - slope * abs(place - other_place))
 
 
 @kernel
@@ -148,9 +146,9 @@ def _sum_claims(
     first_partner: np.ndarray,
     partners: np.ndarray,
     partner_places: np.ndarray,
-    shares: np.ndarray,
+    slopes: np.ndarray,
     row: np.ndarray,
-    factors: np.ndarray,
+    claims: np.ndarray,
 ) -> None:
     for given in range(len(starts) - 1):
         if starts[given] == starts[given + 1]:
@@ -159,9 +157,9 @@ def _sum_claims(
             row[words[entry]] = ratios[entry]
         for sighting in range(first_sighting[given], first_sighting[given + 1]):
             pair, place = sighting_pairs[sighting], sighting_places[sighting]
-            share = shares[pair]
+            slope = slopes[pair]
             for at in range(np.uint64(first_partner[pair]), np.uint64(first_partner[pair + 1])):
-                factors[at] += share * _nearness(place, partner_places[at]) * row[partners[at]]
+                claims[at] += _nearness(place, partner_places[at], slope) * row[partners[at]]
         for entry in range(starts[given], starts[given + 1]):
             row[words[entry]] = 0
 
@@ -182,6 +180,7 @@ def _count_claims(
     first_partner: np.ndarray,
     partners: np.ndarray,
     partner_places: np.ndarray,
+    slopes: np.ndarray,
     scale: np.ndarray,
     credit: np.ndarray,
     frequency: np.ndarray,
@@ -190,8 +189,6 @@ def _count_claims(
     new_starts: np.ndarray,
     new_words: np.ndarray,
     new_ratios: np.ndarray,
-    SMOOTHING: float,
-    LEAST_PROBABILITY: float,
 ) -> None:
     """One round of expectation maximisation, from the old lexicon's arrays into the new one's."""
     kept = 0
@@ -200,12 +197,15 @@ def _count_claims(
             row[words[entry], _RATIO] = ratios[entry]
         touched[0], touches = given, 1
         row[given, _COUNT] = credit[given] + 1e-9
-        for sighting in range(first_sighting[given], first_sighting[given + 1]):
+        first, last = first_sighting[given], first_sighting[given + 1]
+        for sighting in range(first, last, max((last - first) // _ENOUGH_SIGHTINGS, 1)):
             pair, place = sighting_pairs[sighting], sighting_places[sighting]
             for at in range(np.uint64(first_partner[pair]), np.uint64(first_partner[pair + 1])):
                 word = partners[at]
                 claim = (
-                    _nearness(place, partner_places[at]) * scale[at] * (row[word, _RATIO] + unexplained[word])
+                    _nearness(place, partner_places[at], slopes[pair])
+                    * scale[at]
+                    * (row[word, _RATIO] + unexplained[word])
                 )
                 touched[np.uint64(touches)] = word
                 touches += row[word, _COUNT] == 0
@@ -213,13 +213,13 @@ def _count_claims(
                 claim += row[word, _IN_LAST_PAIR] * np.float32(row[word, _LAST_PAIR] == np.float32(pair))
                 row[word, _LAST_PAIR], row[word, _IN_LAST_PAIR] = pair, claim
                 row[word, _LARGEST] = max(row[word, _LARGEST], claim)
-        total = SMOOTHING
+        total = _SMOOTHING
         for touch in range(touches):
             total += row[touched[touch], _COUNT]
         for touch in range(touches):
             word = touched[touch]
             probability = (row[word, _COUNT] - row[word, _LARGEST]) / total - frequency[word]
-            if probability > LEAST_PROBABILITY and kept < len(new_words):
+            if probability > _LEAST_PROBABILITY:
                 new_words[kept], new_ratios[kept] = word, probability / frequency[word]
                 kept += 1
             row[word, _COUNT] = row[word, _IN_LAST_PAIR] = row[word, _LARGEST] = 0

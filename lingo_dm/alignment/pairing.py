@@ -11,6 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from lingo_dm.alignment.lengths import BIN_OF_LENGTH, LengthModel, length_bins
 from lingo_dm.alignment.measures import CUES, FIRST_NUMBER, cues_of, lengths_of
+from lingo_dm.alignment.row_words import HeldOutWords
 from lingo_dm.arrays import kernel
 
 NEARBY = (0, 1, -1, 2, -2, 3, -3)
@@ -47,7 +48,8 @@ class PairModel:
         both = shares.prod(axis=0) + tie * (shares.min(axis=0) - shares.prod(axis=0))
         return cls(LengthModel.guess(*bins).log_ratios(*bins), _cue_weights(shares, both), _MOST_NOISE)
 
-    def refit(self, pairs: np.ndarray) -> "PairModel":
+    @classmethod
+    def fit(cls, pairs: np.ndarray) -> "PairModel":
         """Learn from the measures of pairs that are mostly translations."""
         bins, cues = length_bins(lengths_of(pairs)).T, cues_of(pairs)
         shares = _cue_shares(cues)
@@ -55,30 +57,37 @@ class PairModel:
         # Shrunk towards chance, so that a few lucky rows teach nothing.
         both = ((cues[:, 0] & cues[:, 1]).sum(axis=0) + 30 * chance) / (len(pairs) + 30)
         weights = _cue_weights(shares, np.clip(both, chance, chance + 0.9 * (shares.min(axis=0) - chance)))
-        model, lengths = self, LengthModel.guess(*bins)
-        for _ in range(4):
-            sound = 1 - model.noise * np.exp(-model.score(pairs, 0, len(pairs), (0,))[:, 0])
-            lengths = lengths.refit(bins[0], bins[1], np.maximum(sound, 0))
-            noise = float(np.clip(1 - sound.mean(), _LEAST_NOISE, _MOST_NOISE))
-            model = PairModel(lengths.log_ratios(*bins), weights, noise)
-            odds = (np.exp(model.score(pairs, 0, len(pairs), (0,))[:, 0]) - noise) / (1 - noise)
-            levels = np.linspace(_LEAST_NOISE, _MOST_NOISE, 12)
-            fits = [np.log(level + (1 - level) * np.maximum(odds, 0)).sum() for level in levels]
-            model = PairModel(model.lengths, weights, float(levels[np.argmax(fits)]))
-        return model
+        lengths = LengthModel.guess(*bins)
+        sound, levels = np.ones(len(pairs)), np.linspace(_LEAST_NOISE, _MOST_NOISE, 12)[:, None]
+        for _ in range(3):
+            lengths = lengths.refit(bins[0], bins[1], sound)
+            table = lengths.log_ratios(*bins)
+            odds = np.exp(PairModel(table, weights, 1e-6).score(pairs, 0, len(pairs), (0,))[:, 0])
+            noise = float(levels[np.log(levels + (1 - levels) * odds).sum(axis=1).argmax(), 0])
+            sound = 1 - noise / (noise + (1 - noise) * odds)
+        return PairModel(table, weights, noise)
 
-    def score(self, measures: np.ndarray, start: int, stop: int, offsets: Sequence[int]) -> np.ndarray:
+    def score(
+        self,
+        measures: np.ndarray,
+        start: int,
+        stop: int,
+        offsets: Sequence[int],
+        words: HeldOutWords | None = None,
+    ) -> np.ndarray:
         """By (row, offset). Empty lines, copies and rows past the end score 0."""
         scores = np.zeros((stop - start, len(offsets)), np.float32)
         tables = BIN_OF_LENGTH, self.lengths, self.cues
-        _score(read_only(measures), start, np.array(offsets, np.int64), *tables, scores)
+        _score(_read_only(measures), start, np.array(offsets, np.int64), *tables, scores)
+        if words:
+            scores += words.score(start, stop, offsets)
         np.exp(np.minimum(scores, _STRONGEST, out=scores), out=scores)
         scores *= 1 - self.noise
         scores += self.noise
         return np.log(scores, out=scores)
 
 
-def read_only(measures: np.ndarray) -> np.ndarray:
+def _read_only(measures: np.ndarray) -> np.ndarray:
     """One array type for every caller, so that each kernel compiles once."""
     view = np.ascontiguousarray(measures).view(np.ndarray)
     view.flags.writeable = False
@@ -150,7 +159,7 @@ def _sum_shared(
 def informative_rows(measures: np.ndarray) -> np.ndarray:
     """Rows that can testify: not empty, not a copy, and not the echo of a row shortly before."""
     informative = np.zeros(len(measures), bool)
-    _mark_informative(read_only(measures), np.full(1 << 16, -_REPEAT_WINDOW, np.int64), informative)
+    _mark_informative(_read_only(measures), np.full(1 << 16, -_REPEAT_WINDOW, np.int64), informative)
     return informative
 
 
@@ -178,9 +187,10 @@ class RowEvidence:
     measures: np.ndarray
     informative: np.ndarray
     model: PairModel
+    words: HeldOutWords | None = None
 
     def score(self, start: int, stop: int, offsets: Sequence[int]) -> np.ndarray:
-        scores = self.model.score(self.measures, start, stop, offsets)
+        scores = self.model.score(self.measures, start, stop, offsets, self.words)
         scores[~self.informative[start:stop]] *= 1e-3  # enough to break ties
         return scores
 

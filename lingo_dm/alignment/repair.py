@@ -13,6 +13,7 @@ import pyarrow as pa
 from lingo_dm.alignment.aligner import align_sides
 from lingo_dm.alignment.diagnosis import FileSpan, file_spans
 from lingo_dm.alignment.documents import CONFIDENT
+from lingo_dm.alignment.measures import lengths_of
 from lingo_dm.alignment.pairing import RowEvidence, Run
 from lingo_dm.alignment.search import Path
 from lingo_dm.alignment.slips import steady_runs
@@ -51,6 +52,7 @@ def pair_anew(
     runs: list[Run] = []
     stretches: list[Stretch] = []
     for span in file_spans(rows):
+        span = _without_blank_tail(span, evidence.measures, suspected)
         row = tgt_row = span.start
         for run in _trusted_runs(evidence, span, suspected):
             stretches.append(Stretch(row, run.start, tgt_row, run.start + (run.offset or 0)))
@@ -63,6 +65,15 @@ def pair_anew(
         [np.zeros((0, 4), np.int64), *(_choose(path, suspected, keep_merged) for path in paths)]
     )
     return Pairing(runs, beads[np.argsort(beads[:, 0])])
+
+
+def _without_blank_tail(span: FileSpan, measures: np.ndarray, suspected: np.ndarray) -> FileSpan:
+    """Blank lines at the end of one file are no sign of a slip, so they are cleared of suspicion."""
+    shorter = min(span.src_stop, span.tgt_stop)
+    if lengths_of(measures[shorter : span.stop]).any() or suspected[shorter - 1]:
+        return span
+    suspected[shorter : span.stop] = False
+    return FileSpan(span.start, shorter, shorter)
 
 
 def _trusted_runs(evidence: RowEvidence, span: FileSpan, suspected: np.ndarray) -> Iterator[Run]:

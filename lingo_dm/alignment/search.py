@@ -9,7 +9,8 @@ from lingo_dm.alignment.band import SHAPES, Band
 from lingo_dm.arrays import kernel
 
 IMPOSSIBLE = -1e30
-BEAD_PRICE = 0.25  # a bead must be this likely to add to a path's worth
+FEASIBLE = -1e20  # whatever was added to IMPOSSIBLE, or tempered it, leaves it below this
+_BEAD_PRICE = 0.25  # a bead must be this likely to add to a path's worth
 _SRC_GAP, _TGT_GAP = len(SHAPES), len(SHAPES) + 1
 
 
@@ -43,21 +44,30 @@ class Path:
         return Path(self.spans[which], self.confidence[which])
 
 
-def best_path(band: Band, scores: np.ndarray, src_gaps: Gaps, tgt_gaps: Gaps) -> Path:
-    """The path with the most beads that are expected to be right. Overwrites `scores`.
+def posteriors(
+    band: Band, scores: np.ndarray, gaps: tuple[Gaps, Gaps], temper: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Turn `scores` into probabilities in place, and return each sentence's of standing alone.
 
     `scores[cell, shape]` is the log score of the bead of that shape that ends at the cell.
+    All log scores are first multiplied by `temper`.
     """
-    src_count, tgt_count = len(src_gaps.opening), len(tgt_gaps.opening)
+    scores *= temper
+    lattice = *band, SHAPES, scores, *(temper * values for side in gaps for values in side)
     forward = np.full((band.cells, 3), IMPOSSIBLE)
-    _forward(*band, SHAPES, scores, *src_gaps, *tgt_gaps, forward)
-    src_alone, tgt_alone = np.zeros(src_count), np.zeros(tgt_count)
-    _backward(
-        *band, SHAPES, scores, *src_gaps, *tgt_gaps, forward, np.zeros_like(forward), src_alone, tgt_alone
-    )
+    _forward(*lattice, forward)
+    alone = np.zeros_like(gaps[0].opening), np.zeros_like(gaps[1].opening)
+    _backward(*lattice, forward, np.zeros_like(forward), *alone)
+    return alone
+
+
+def best_path(band: Band, scores: np.ndarray, gaps: tuple[Gaps, Gaps], temper: float) -> Path:
+    """The path with the most beads that are expected to be right. Overwrites `scores`."""
+    src_alone, tgt_alone = posteriors(band, scores, gaps, temper)
+    src_count, tgt_count = len(src_alone), len(tgt_alone)
     nodes, confidence = np.zeros((src_count + tgt_count + 1, 2), np.int64), np.zeros(src_count + tgt_count)
     worth, moves = np.zeros(band.cells), np.zeros(band.cells, np.uint8)
-    count = _decode(*band, SHAPES, scores, src_alone, tgt_alone, worth, moves, nodes, confidence, BEAD_PRICE)
+    count = _decode(*band, SHAPES, scores, src_alone, tgt_alone, worth, moves, nodes, confidence)
     return Path.through(nodes[: count + 1][::-1], np.minimum(confidence[:count][::-1], 1))
 
 
@@ -96,7 +106,7 @@ def _forward(
                 gap = _log_add(forward[left, 0] + tgt_opening[j - 1], forward[left, 2] + tgt_extending[j - 1])
                 forward[cell, 2], total = gap, _log_add(total, gap)
             for shape in range(len(shapes)):
-                if scores[cell, shape] > IMPOSSIBLE / 2:
+                if scores[cell, shape] > FEASIBLE:
                     source = origin[i - shapes[shape, 0]] + j - shapes[shape, 1]
                     total = _log_add(total, forward[source, 0] + scores[cell, shape])
             forward[cell, 0] = total
@@ -125,13 +135,13 @@ def _backward(
             cell = origin[i] + j
             here = visits[cell, 0]
             for shape in range(len(shapes)):
-                score, scores[cell, shape] = scores[cell, shape], -1
-                if score > IMPOSSIBLE / 2 and here > 1e-9:
+                score, scores[cell, shape] = scores[cell, shape], 0
+                if score > FEASIBLE and here > 1e-9:
                     source = origin[i - shapes[shape, 0]] + j - shapes[shape, 1]
                     scores[cell, shape] = here * np.exp(forward[source, 0] + score - forward[cell, 0])
                     visits[source, 0] += scores[cell, shape]
             for side in range(1, 3):
-                if forward[cell, side] < IMPOSSIBLE / 2 or here + visits[cell, side] < 1e-9:
+                if forward[cell, side] < FEASIBLE or here + visits[cell, side] < 1e-9:
                     continue
                 in_gap = visits[cell, side] + here * np.exp(forward[cell, side] - forward[cell, 0])
                 if side == 1:
@@ -158,7 +168,6 @@ def _decode(
     moves: np.ndarray,
     nodes: np.ndarray,
     confidence: np.ndarray,
-    BEAD_PRICE: float,
 ) -> int:
     """Fill `nodes` and `confidence` from the end backwards, and return the number of beads."""
     for i in range(len(low)):
@@ -166,14 +175,14 @@ def _decode(
             cell = origin[i] + j
             best = IMPOSSIBLE if cell else 0.0
             if i and j < high[i - 1]:
-                best, moves[cell] = worth[origin[i - 1] + j] + src_alone[i - 1] - BEAD_PRICE, _SRC_GAP
-            if j > low[i] and worth[cell - 1] + tgt_alone[j - 1] - BEAD_PRICE >= best:
-                best, moves[cell] = worth[cell - 1] + tgt_alone[j - 1] - BEAD_PRICE, _TGT_GAP
+                best, moves[cell] = worth[origin[i - 1] + j] + src_alone[i - 1] - _BEAD_PRICE, _SRC_GAP
+            if j > low[i] and worth[cell - 1] + tgt_alone[j - 1] - _BEAD_PRICE >= best:
+                best, moves[cell] = worth[cell - 1] + tgt_alone[j - 1] - _BEAD_PRICE, _TGT_GAP
             for shape in range(len(shapes)):
                 if posteriors[cell, shape] > 0:
                     source = origin[i - shapes[shape, 0]] + j - shapes[shape, 1]
-                    if worth[source] + posteriors[cell, shape] - BEAD_PRICE > best:
-                        best, moves[cell] = worth[source] + posteriors[cell, shape] - BEAD_PRICE, shape
+                    if worth[source] + posteriors[cell, shape] - _BEAD_PRICE > best:
+                        best, moves[cell] = worth[source] + posteriors[cell, shape] - _BEAD_PRICE, shape
             worth[cell] = best
     i, j, count = len(low) - 1, high[len(low) - 1] - 1, 0
     while i or j:

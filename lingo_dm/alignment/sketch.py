@@ -3,6 +3,9 @@
 It costs a few nanoseconds a node, and lets the careful search start in a narrow band.
 """
 
+from functools import cache
+from itertools import pairwise
+
 import numpy as np
 
 from lingo_dm.alignment.band import Band, span_sums
@@ -12,41 +15,61 @@ from lingo_dm.alignment.words import Side
 from lingo_dm.arrays import kernel
 
 _HALF_WIDTH, _MOST_HALF_WIDTH = 600, 5000
-_RARE = 30  # sentences
-_MERGE, _OPEN, _EXTEND = np.float32(-2.5), np.float32(-5.0), np.float32(-0.35)
+_SPREAD = 0.18  # loose, since the ratio is a guess
+_RATIO_STEP = 0.03  # guesses are rounded to this, so that documents share their tables
+_RARE = 30  # sightings
+_MERGE, _OPEN, _EXTEND = np.float32(-1.8), np.float32(-6.0), np.float32(-1.5)
 _NEVER = np.float32(-1e30)
 # Bits of a node's record, above the two that name its best bead.
 _ENDS_SRC_GAP, _ENDS_TGT_GAP, _SRC_GAP_GOES_ON, _TGT_GAP_GOES_ON = 4, 8, 16, 32
 
 
-def sketch_path(src: Side, tgt: Side, corners: np.ndarray) -> tuple[Path, LengthModel]:
-    """The better of two guesses at the length ratio: nothing is missing, or nothing is merged."""
-    by_sentence = LengthModel.guess(length_bins(src.lengths), length_bins(tgt.lengths))
-    by_total = LengthModel(
-        float(np.log((tgt.lengths.sum() + 4 * len(tgt)) / (src.lengths.sum() + 4 * len(src))))
-    )
-    guesses = [by_total] if abs(by_total.shift - by_sentence.shift) < 0.05 else [by_total, by_sentence]
+def sketch_path(src: Side, tgt: Side, corners: np.ndarray) -> Path:
+    """Each document takes the best of a few guesses at its length ratio.
+
+    The ratio of total lengths is right if nothing is missing, that of mean lengths if nothing is merged.
+    """
+    src_bins, tgt_bins = (length_bins(span_sums(side.lengths)[:, 1:3].T) for side in (src, tgt))
+    by_sentence = LengthModel.guess(src_bins[0, 1:], tgt_bins[0, 1:]).shift
+    running = [np.concatenate([[0], np.cumsum(side.lengths + 1)]) for side in (src, tgt)]
+    totals = np.stack([np.diff(running[side][corners[:, side]]) for side in (0, 1)], axis=1)
+    overall = totals.sum(axis=0)
+    padded = totals + 1000 * overall / overall.sum()  # a short document says little of its own ratio
     shared = _rare_shared_words(src, tgt)
-    results = [(*_widening_search(src, tgt, corners, model, shared), model) for model in guesses]
-    _, nodes, model = max(results, key=lambda result: result[0])
-    return Path.through(nodes, np.ones(len(nodes) - 1)), model
+
+    @cache
+    def table(step: int) -> np.ndarray:
+        return LengthModel(step * _RATIO_STEP, _SPREAD).log_ratios(src_bins[0, 1:], tgt_bins[0, 1:])
+
+    nodes = [corners[:1]]
+    for (first, last), own in zip(pairwise(corners), padded, strict=True):
+        steps = [round(np.log(own[1] / own[0]) / _RATIO_STEP)]
+        for shift in (np.log(overall[1] / overall[0]), by_sentence):
+            if all(abs(shift / _RATIO_STEP - step) > 2 for step in steps):
+                steps.append(round(shift / _RATIO_STEP))
+        rows, columns = (slice(first[side], last[side] + 1) for side in (0, 1))
+        bins = src_bins[:, rows].copy(), tgt_bins[:, columns].copy()
+        words = src.starts[rows], src.words, *shared, first[1]
+        results = [_widening_search(bins, table(step), words) for step in steps]
+        nodes.append(first + max(results, key=lambda result: result[0])[1][1:])
+    return Path.through(np.concatenate(nodes), np.ones(sum(map(len, nodes)) - 1))
 
 
 def _widening_search(
-    src: Side, tgt: Side, corners: np.ndarray, model: LengthModel, shared: tuple[np.ndarray, ...]
+    bins: tuple[np.ndarray, np.ndarray], table: np.ndarray, words: tuple[np.ndarray, ...]
 ) -> tuple[float, np.ndarray]:
-    src_bins, tgt_bins = (length_bins(span_sums(side.lengths)[:, 1:3].T).copy() for side in (src, tgt))
-    table = model.log_ratios(src_bins[0, 1:], tgt_bins[0, 1:])
+    """The score and the nodes of one document's best path."""
+    height, width = bins[0].shape[1] - 1, bins[1].shape[1] - 1
     half_width = _HALF_WIDTH
     while True:
-        band = Band.through(corners, half_width)
-        rows, records = np.full((5, len(tgt) + 3), _NEVER), np.empty(band.cells, np.uint8)
+        band = Band.through(np.array([(0, 0), (height, width)]), half_width)
+        rows, records = np.full((5, width + 3), _NEVER), np.empty(band.cells, np.uint8)
         rows[4] = 0
-        score = _fill(*band, src_bins, tgt_bins, table, src.starts, src.words, *shared, rows, records)
-        nodes = np.zeros((len(src) + len(tgt) + 1, 2), np.int64)
-        nodes = nodes[: _trace(band.origin, records, len(src), len(tgt), nodes) + 1][::-1]
-        straying = np.abs(nodes[:, 1] - np.interp(nodes[:, 0], *corners.T)).max()
-        if straying < 0.75 * half_width or half_width >= min(_MOST_HALF_WIDTH, len(tgt)):
+        score = _fill(*band, *bins, table, *words, rows, records)
+        nodes = np.zeros((height + width + 1, 2), np.int64)
+        nodes = nodes[: _trace(band.origin, records, height, width, nodes) + 1][::-1]
+        straying = np.abs(nodes[:, 1] - nodes[:, 0] * width / max(height, 1)).max()
+        if straying < 0.75 * half_width or half_width >= min(_MOST_HALF_WIDTH, width):
             return score, nodes
         half_width *= 3
 
@@ -74,6 +97,7 @@ def _fill(
     match_starts: np.ndarray,
     matches: np.ndarray,
     match_worth: np.ndarray,
+    first_column: int,
     rows: np.ndarray,
     records: np.ndarray,
 ) -> float:
@@ -85,8 +109,8 @@ def _fill(
             now[j + 2] = _NEVER
         for at in range(word_starts[max(i - 1, 0)], word_starts[i]):
             for match in range(match_starts[words[at]], match_starts[words[at] + 1]):
-                if low[i] <= matches[match] + 1 < high[i]:
-                    bonus[matches[match] + 1] += match_worth[words[at]]
+                if low[i] <= matches[match] + 1 - first_column < high[i]:
+                    bonus[matches[match] + 1 - first_column] += match_worth[words[at]]
         one, two, record = table[src_bins[0, i]], table[src_bins[1, i]], records[origin[i] + low[i] :]
         left = in_tgt_gap = _NEVER
         for step in range(high[i] - low[i]):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -11,10 +12,11 @@ from lingo_dm.alignment.measures import FIRST_NAME, FIRST_NUMBER, cues_of, lengt
 from lingo_dm.alignment.pairing import BLOCK, NEARBY, PairModel, RowEvidence, Run, informative_rows
 
 FEWEST_ROWS = 20  # below this, nothing is learnt or judged
-SWITCH_COST = 8.0
-SENTENCE_LENGTH = 20  # letters; shorter lines are words or labels, whose lengths say little
+_SWITCH_COST = 8.0
+_SENTENCE_LENGTH = 20  # letters; shorter lines are words or labels, whose lengths say little
 _SAMPLE_BLOCKS, _SAMPLE_BLOCK_ROWS = 40, 500
 _SHORTEST_SLIP = 8
+_USUAL_NOISE = 0.1
 _PROBE = 128
 
 
@@ -32,59 +34,86 @@ def learn_evidence(measures: np.ndarray) -> RowEvidence:
     chosen = sample_rows(len(measures))
     sample, usable = measures[chosen], informative[chosen]
     model = PairModel.guess(sample[usable])
-    runs = RowEvidence(sample, usable, model).follow(0, np.full(len(sample), SWITCH_COST, np.float32))
+    first = RowEvidence(sample, usable, model)
+    runs = first.follow(0, np.full(len(sample), _SWITCH_COST, np.float32))
     src, tgt = np.arange(len(sample)), np.full(len(sample), -1)
     for start, stop, offset in runs:
         if offset is not None:
-            tgt[start:stop] = src[start:stop] + offset
+            scores = first.score(start, stop, [offset + step for step in NEARBY[:5]])
+            # Lengths may follow a pattern of their own, so a piece counts only if it beats its neighbours.
+            for piece in np.array_split(np.arange(stop - start), (stop - start) // _PROBE + 1):
+                totals = scores[piece].sum(axis=0)
+                if totals[0] > max(totals[1:].max(), 0) + 0.15 * usable[start + piece].sum():
+                    tgt[start + piece] = start + piece + offset
     matched = usable & (tgt >= 0) & (tgt < len(sample))
-    if matched.sum() >= max(FEWEST_ROWS, 0.05 * usable.sum()):
-        model = model.refit(np.stack([sample[src[matched], 0], sample[tgt[matched], 1]], axis=1))
+    if matched.sum() >= max(FEWEST_ROWS, 0.1 * usable.sum()):
+        model = PairModel.fit(np.stack([sample[src[matched], 0], sample[tgt[matched], 1]], axis=1))
+    else:
+        model = replace(model, noise=_USUAL_NOISE)
     return RowEvidence(measures, informative, model)
 
 
 def find_slips(evidence: RowEvidence, doc_starts: np.ndarray) -> list[Run]:
     """Stretches of rows that are far better explained by another offset, or by none, than as paired."""
     count = len(evidence.measures)
-    costs = np.full(count, SWITCH_COST, np.float32)
-    costs[doc_starts] -= min(np.log(count / max(len(doc_starts), 1)), SWITCH_COST / 2)
+    if evidence.informative.sum() < FEWEST_ROWS:
+        return []
+    costs = np.full(count, _SWITCH_COST, np.float32)
+    costs[doc_starts] -= min(np.log(count / max(len(doc_starts), 1)), _SWITCH_COST / 2)
     slips = []
     for in_step, group in groupby(evidence.follow(0, costs), key=lambda run: run.offset == 0):
         runs = list(group)
-        if not in_step and _is_slip(evidence, runs):
-            slips.append(Run(runs[0].start, runs[-1].stop, _likely_offset(evidence, runs)))
+        start, stop = runs[0].start, runs[-1].stop
+        if in_step or evidence.informative[start:stop].sum() < _SHORTEST_SLIP:
+            continue
+        needed = 14 + 1.5 * np.log(count)  # nats; a longer corpus has more chances of a bad stretch
+        if _is_shifted(evidence, runs, needed):
+            slips.append(Run(start, stop, _likely_offset(evidence, runs)))
+        elif _is_unrelated(evidence, start, stop, needed):
+            slips.append(Run(start, stop, _far_offset(evidence, start, stop)))
     return slips
 
 
-def _is_slip(evidence: RowEvidence, runs: list[Run]) -> bool:
-    start, stop = runs[0].start, runs[-1].stop
-    if evidence.informative[start:stop].sum() < _SHORTEST_SLIP:
+def _is_shifted(evidence: RowEvidence, runs: list[Run], needed: float) -> bool:
+    """Whether the offsets of the runs beat both the pairing by position and their own mirror images.
+
+    In a corpus that is sorted by length, any neighbour may fit better than the true partner.
+    """
+    scores = [
+        evidence.score(start, min(stop, start + BLOCK), (offset, 0, -offset))
+        for start, stop, offset in runs
+        if offset is not None
+    ]
+    if not scores:
         return False
-    # A longer corpus has more chances of a bad stretch.
-    needed = 14 + 1.5 * np.log(len(evidence.measures))
-    if _gain(evidence, [run for run in runs if run.offset is not None]) > needed:
-        return True
+    gains = np.concatenate([block[:, :1] - block[:, 1:] for block in scores])
+    gain = gains.sum(axis=0) - _SWITCH_COST * (len(scores) - 1)
+    spread = np.sqrt(np.square(gains).sum(axis=0))
+    steady = (gain > 0.4 * np.count_nonzero(abs(gains) > 0.02, axis=0)) | (
+        gain > 6 * spread
+    )  # no random walk
+    return bool(gain[0] > needed and gain[1] > needed / 2 and steady.all())
+
+
+def _is_unrelated(evidence: RowEvidence, start: int, stop: int, needed: float) -> bool:
     rows = start + sample_rows(stop - start)
     measures = evidence.measures[rows[evidence.informative[rows]]]
-    return _gain(evidence, runs) > needed and should_agree(measures) and not _lengths_agree(measures)
+    return (
+        -evidence.score(start, min(stop, start + BLOCK), (0,)).sum() > needed
+        and (evidence.words is not None or _should_agree(measures))
+        and not _lengths_agree(measures)
+    )
 
 
-def _gain(evidence: RowEvidence, runs: list[Run]) -> float:
-    """How much better, in nats, the runs explain their rows than the pairing by position does."""
-    gain = -SWITCH_COST * max(len(runs) - 1, 0)
-    for start, stop, offset in runs:
-        scores = evidence.score(start, min(stop, start + BLOCK), (0, offset or 0)).sum(axis=0)
-        gain += (0 if offset is None else scores[1]) - scores[0]
-    return float(gain)
+def are_sentences(measures: np.ndarray) -> bool:
+    return len(measures) > 0 and bool(np.median(lengths_of(measures).max(axis=1)) >= _SENTENCE_LENGTH)
 
 
-def should_agree(measures: np.ndarray) -> bool:
+def _should_agree(measures: np.ndarray) -> bool:
     """Whether these rows would show it if they were translations: varied sentences, or numbers."""
     if not len(measures):
         return False
-    lengths = lengths_of(measures)
-    spread = np.log1p(lengths).std(axis=0)
-    if np.median(lengths.max(axis=1)) >= SENTENCE_LENGTH and spread.min() > 0.15:
+    if are_sentences(measures) and np.log1p(lengths_of(measures)).std(axis=0).min() > 0.15:
         return True
     numbers = cues_of(measures)[..., FIRST_NUMBER:FIRST_NAME]
     numbers = numbers[..., numbers.mean(axis=0).max(axis=0) < 0.5]
@@ -93,7 +122,11 @@ def should_agree(measures: np.ndarray) -> bool:
 
 def _lengths_agree(measures: np.ndarray) -> bool:
     """A check with no model, for a part of the corpus whose length ratio is unlike the rest's."""
-    return length_correlation(measures) > max(0.3, 3 / np.sqrt(len(measures)))
+    paired, *mispaired = (
+        length_correlation(np.stack([measures[:, 0], np.roll(measures[:, 1], offset, axis=0)], axis=1))
+        for offset in NEARBY[:5]
+    )
+    return paired - max(*mispaired, 0) > max(0.15, 2.5 / np.sqrt(len(measures)))
 
 
 def length_correlation(measures: np.ndarray) -> float:
@@ -114,6 +147,11 @@ def _likely_offset(evidence: RowEvidence, runs: list[Run]) -> int | None:
     if offset is not None:
         return offset
     start, stop, _ = max((run for run in runs if run.offset is None), key=lambda run: run.stop - run.start)
+    return _far_offset(evidence, start, stop)
+
+
+def _far_offset(evidence: RowEvidence, start: int, stop: int) -> int | None:
+    start += min((stop - start) // 4, _PROBE // 4)  # clear of the uncertain edge
     window = max(start - BLOCK, 0), min(stop + BLOCK, start + 2 * BLOCK, len(evidence.measures))
     return locate(evidence, start, min(stop, start + _PROBE), *window) or None
 
@@ -150,7 +188,7 @@ def steady_runs(evidence: RowEvidence, start: int, src_stop: int, tgt_stop: int)
         size = 4 * _PROBE
         while True:
             stop = min(row + size, limit)
-            lead = evidence.follow(row, np.full(stop - row, SWITCH_COST, np.float32), offset)[0]
+            lead = evidence.follow(row, np.full(stop - row, _SWITCH_COST, np.float32), offset)[0]
             reached = lead.stop if lead.offset == offset else row
             if reached < stop - _PROBE // 2 or stop == limit:
                 break
@@ -159,9 +197,3 @@ def steady_runs(evidence: RowEvidence, start: int, src_stop: int, tgt_stop: int)
             yield Run(first, reached, offset)
             tgt_row = reached + offset
         row = max(reached, first + _PROBE // 2)
-
-
-def contrast(evidence: RowEvidence, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's score as paired, and its mean score with the targets around it."""
-    scores = evidence.score(start, stop, NEARBY[:3])
-    return scores[:, 0], (scores[:, 1] + scores[:, 2]) / 2

@@ -8,89 +8,94 @@ from lingo_dm.alignment.search import Path
 from lingo_dm.alignment.words import Side
 from lingo_dm.arrays import kernel
 
-WORD_WEIGHT = 0.4
-LEAST_CONFIDENCE = 0.3
-TRUST = 1.0
+_WEIGHT = 0.45  # of each direction: the two tell much the same story
+_LEAST_CONFIDENCE = 0.3
+_LESSONS_OF_A_JUDGE = 1000  # beads
+_SWAP = [2, 3, 0, 1]
+_BATCH = 20_000
 
 
 class WordEvidence:
     """Each side's words predict the other's."""
 
     def __init__(self, src: Side, tgt: Side) -> None:
-        self.src, self.tgt = src, tgt
-        no_spans = np.zeros((0, 4), np.int64), np.zeros(0)
-        self.forward, self.backward = learn_lexicon(src, tgt, *no_spans), learn_lexicon(tgt, src, *no_spans)
+        self._src, self._tgt = src, tgt
+        self._forward, self._backward = Lexicon.by_spelling(src, tgt), Lexicon.by_spelling(tgt, src)
 
-    def learn(self, path: Path) -> None:
-        beads = path[path.paired & (path.confidence > LEAST_CONFIDENCE)]
-        self.forward = learn_lexicon(self.src, self.tgt, beads.spans, beads.confidence, self.forward)
-        swapped = beads.spans[:, [2, 3, 0, 1]]
-        self.backward = learn_lexicon(self.tgt, self.src, swapped, beads.confidence, self.backward)
+    def learn(self, path: Path, most_beads: int = 25_000) -> None:
+        beads = path[path.paired & (path.confidence > _LEAST_CONFIDENCE)]
+        beads, src, tgt = beads[:: len(beads.spans) // most_beads + 1], self._src, self._tgt
+        self._forward = learn_lexicon(self._forward, src, tgt, beads.spans, beads.confidence)
+        self._backward = learn_lexicon(self._backward, tgt, src, beads.spans[:, _SWAP], beads.confidence)
 
     def score(self, spans: np.ndarray) -> np.ndarray:
-        """The evidence for each of these beads by itself."""
-        forward = word_scores(self.forward, self.src, self.tgt, spans)
-        return WORD_WEIGHT * (
-            forward + word_scores(self.backward, self.tgt, self.src, spans[:, [2, 3, 0, 1]])
+        return _WEIGHT * np.concatenate(
+            [
+                word_scores(self._forward, self._src, self._tgt, batch)
+                + word_scores(self._backward, self._tgt, self._src, batch[:, _SWAP])
+                for batch in np.array_split(spans, len(spans) // _BATCH + 1)
+            ]
         )
 
+    def held_out_score(self, beads: Path) -> np.ndarray:
+        scores = np.empty(len(beads.spans))
+        for parity in (0, 1):
+            judge = WordEvidence(self._src, self._tgt)
+            judge.learn(beads[1 - parity :: 2], _LESSONS_OF_A_JUDGE)
+            scores[parity::2] = judge.score(beads.spans[parity::2])
+        return scores
+
     def add_to(self, scores: np.ndarray, band: Band) -> None:
-        by_row, by_column = (band.origin, np.arange(band.high[-1])), (np.arange(band.high[-1]), band.origin)
-        _add_direction(scores, band.low, band.high, *by_row, SHAPES, self.src, self.tgt, self.forward)
-        swapped = SHAPES[:, ::-1].copy()
-        _add_direction(scores, *band.transposed(), *by_column, swapped, self.tgt, self.src, self.backward)
+        """Word order is ignored here, which lets neighbouring beads share their work."""
+        columns = np.arange(band.high[-1])
+        directions = (
+            (self._src, self._tgt, self._forward, (band.low, band.high, band.origin, columns, SHAPES)),
+            (
+                self._tgt,
+                self._src,
+                self._backward,
+                (*band.transposed(), columns, band.origin, SHAPES[:, ::-1].copy()),
+            ),
+        )
+        for given, other, lexicon, lattice in directions:
+            claims = np.zeros((given.vocabulary_size, WIDEST), np.float32)
+            scratch = claims, np.zeros((len(other) + 1, WIDEST))
+            _add_words(
+                *lattice, given.starts, given.words, other.starts, other.words, *lexicon, *scratch, scores
+            )
 
 
-def _add_direction(
-    scores: np.ndarray,
+@kernel
+def _add_words(
     low: np.ndarray,
     high: np.ndarray,
     row_cells: np.ndarray,
     column_cells: np.ndarray,
     shapes: np.ndarray,
-    given: Side,
-    other: Side,
-    lexicon: Lexicon,
+    given_starts: np.ndarray,
+    given_words: np.ndarray,
+    other_starts: np.ndarray,
+    other_words: np.ndarray,
+    starts: np.ndarray,
+    words: np.ndarray,
+    ratios: np.ndarray,
+    unexplained: np.ndarray,
+    claims: np.ndarray,
+    running: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
-    claims, running = (
-        np.zeros((given.vocabulary_size, WIDEST), np.float32),
-        np.zeros((len(other) + 1, WIDEST)),
-    )
-    sides = given.starts, given.words, other.starts, other.words
-    _add_words(
-        low, high, row_cells, column_cells, shapes, *sides, *lexicon, claims, running, scores, WORD_WEIGHT
-    )
-
-
-@kernel
-def _add_words(
-    low,
-    high,
-    row_cells,
-    column_cells,
-    shapes,
-    given_starts,
-    given_words,
-    other_starts,
-    other_words,
-    starts,
-    words,
-    ratios,
-    unexplained,
-    claims,
-    running,
-    scores,
-    WORD_WEIGHT,
-):
+    """`claims[word]` is a ring: the summed ratios of the word under each of the last given sentences."""
     products, shares = np.empty(WIDEST), np.empty(WIDEST)
     for i in range(1, len(low)):
         slot = i % WIDEST
         if i > WIDEST:
             for at in range(given_starts[i - WIDEST - 1], given_starts[i - WIDEST]):
-                for entry in range(starts[given_words[at]], starts[given_words[at] + 1]):
+                for entry in range(
+                    np.uint64(starts[given_words[at]]), np.uint64(starts[given_words[at] + 1])
+                ):
                     claims[words[entry], slot] = 0
         for at in range(given_starts[i - 1], given_starts[i]):
-            for entry in range(starts[given_words[at]], starts[given_words[at] + 1]):
+            for entry in range(np.uint64(starts[given_words[at]]), np.uint64(starts[given_words[at] + 1])):
                 claims[words[entry], slot] += ratios[entry]
         for size in range(WIDEST):
             shares[size] = 1 / max(given_starts[i] - given_starts[max(i - size - 1, 0)], 1)
@@ -104,10 +109,10 @@ def _add_words(
                     claim += claims[word, slot - size]
                     products[size] *= unexplained[word] + claim * shares[size]
             for size in range(WIDEST):
-                running[j + 1, size] = running[j, size] + np.log(min(max(products[size], 1e-300), 1e300))
+                running[j + 1, size] = running[j, size] + np.log(min(products[size], 1e300))
         for j in range(low[i], high[i]):
             for shape in range(len(shapes)):
                 size, start = shapes[shape, 0] - 1, max(j - shapes[shape, 1], first)
-                scores[row_cells[i] + column_cells[j], shape] += WORD_WEIGHT * (
+                scores[row_cells[i] + column_cells[j], shape] += _WEIGHT * (
                     running[j, size] - running[start, size]
                 )

@@ -26,9 +26,10 @@ from lingo_dm.alignment.characters import (
 from lingo_dm.alignment.measures import lengths_of, measure_sentences
 from lingo_dm.arrays import kernel, text_buffers
 
-STEM_LETTERS = 5  # a crude stemmer that works in any language
+STEM_LETTERS = 4  # a crude stemmer that works in any language
 MOST_WORDS = 400  # of one line; learning is quadratic in it
 EDGE_CLASSES = len(MARKS) + 3  # a mark; or else a capital, a small letter, anything else
+_OPENING, _ENDING, _LETTERS = range(3)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Side:
     lengths: np.ndarray
     openings: np.ndarray  # the class of each sentence's first character
     endings: np.ndarray
+    letters: np.ndarray  # the part of each length that is not digits or punctuation
     vocabulary_size: int
 
     def __len__(self) -> int:
@@ -61,9 +63,9 @@ def split_words(src: pa.Array | pa.ChunkedArray, tgt: pa.Array | pa.ChunkedArray
     for texts in (src, tgt):
         data, offsets = text_buffers(texts)
         keys = np.empty(offsets[-1] - offsets[0] + 1, np.int64)
-        starts, edges = np.zeros(len(offsets), np.int64), np.zeros((2, len(texts)), np.int32)
-        _split(data, offsets, character_table(), keys, starts, edges)
-        split.append((keys[: starts[-1]].copy(), starts, lengths_of(measure_sentences(texts)), *edges))
+        starts, traits = np.zeros(len(offsets), np.int64), np.zeros((3, len(texts)), np.int32)
+        _split(data, offsets, character_table(), keys, starts, traits)
+        split.append((keys[: starts[-1]].copy(), starts, lengths_of(measure_sentences(texts)), *traits))
     vocabulary, ids = np.unique(np.concatenate([split[0][0], split[1][0]]), return_inverse=True)
     words = np.split(ids.astype(np.uint32), [len(split[0][0])])
     return Side(words[0], *split[0][1:], len(vocabulary)), Side(words[1], *split[1][1:], len(vocabulary))
@@ -76,7 +78,7 @@ def _split(
     table: np.ndarray,
     keys: np.ndarray,
     starts: np.ndarray,
-    edges: np.ndarray,
+    traits: np.ndarray,
 ) -> None:
     count = 0
     for row in range(len(offsets) - 1):
@@ -91,10 +93,12 @@ def _split(
                 if not edge and kind in (CAPITAL, LETTER):
                     edge = len(MARKS) + 1 + (kind == LETTER)
                 if count == starts[row]:
-                    edges[0, row] = edge
-                edges[1, row] = edge
+                    traits[_OPENING, row] = edge
+                traits[_ENDING, row] = edge
             if kind == CAPITAL:
                 kind = LETTER
+            if kind not in (DIGIT, PUNCTUATION):
+                traits[_LETTERS, row] += table[code, WIDTH]
             if kind == UNSPACED:  # overlapping triples of letters stand in for words
                 recent = ((recent if previous == UNSPACED else 0) << 16 | folded) & 0xFFFFFFFFFFFF
                 keys[count] = recent
