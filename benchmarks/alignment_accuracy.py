@@ -9,13 +9,13 @@ import pandas as pd
 from benchmarks.alignment_data import (
     GOLD_SETS,
     as_rows,
-    with_swaps,
     clean_corpora,
     data_folder,
     gold_documents,
     repair_scores,
     slipped,
     strict_f1,
+    with_swaps,
 )
 from lingo_dm.alignment import (
     Diagnosis,
@@ -31,9 +31,8 @@ def diagnose(src: list[str], tgt: list[str]) -> Diagnosis:
 
 
 def diagnosis(trials: int = 50) -> None:
-    print(
-        "| corpus | clean | 30-row slip found | ends within 5 rows | rotated, shuffled |\n|---|---|---|---|---|"
-    )
+    print("| corpus | clean | 30-row slip found | ends within 5 rows | rotated, shuffled |")
+    print("|---|---|---|---|---|")
     for name, (src, tgt) in clean_corpora(data_folder()).items():
         rng, found, close = random.Random(name), 0, 0
         for _ in range(trials):
@@ -45,9 +44,8 @@ def diagnosis(trials: int = 50) -> None:
         broken = [diagnose(src, slipped(tgt, 0, len(tgt), by)) for by in (1, 7, len(tgt) // 2)]
         broken.append(diagnose_alignment(shuffle_target_side(pd.DataFrame({"src": src, "tgt": tgt}))))
         caught = sum(not result.looks_aligned() for result in broken)
-        print(
-            f"| {name} | {diagnose(src, tgt).verdict} | {found / trials:.0%} | {close / trials:.0%} | {caught} of 4 |"
-        )
+        verdict = diagnose(src, tgt).verdict
+        print(f"| {name} | {verdict} | {found / trials:.0%} | {close / trials:.0%} | {caught} of 4 |")
 
 
 def repair() -> None:

@@ -86,6 +86,10 @@ def damaged(count: int, rng: random.Random, lost_block: int = 0) -> list[tuple[i
     return lines
 
 
+def joined(lines: list[str], groups: list[tuple[int, ...]]) -> list[str]:
+    return [" ".join(lines[line] for line in group) for group in groups]
+
+
 def as_rows(*file_pairs: tuple[list[str], list[str]]) -> pa.Table:
     """A ROWS table, as the pipeline reads it from these pairs of line-parallel files."""
     tables = []
@@ -112,11 +116,7 @@ def repair_scores(src: list[str], tgt: list[str], seed: int) -> tuple[int, int, 
         damaged(len(src), rng, 50 * (seed % 2)),
         damaged(len(tgt), rng, 50 * (1 - seed % 2)),
     )
-    sides = [
-        [" ".join(texts[line] for line in group) for group in groups]
-        for texts, groups in ((src, src_lines), (tgt, tgt_lines))
-    ]
-    rows = check_files((sides[0], sides[1])).rows
+    rows = check_files((joined(src, src_lines), joined(tgt, tgt_lines))).rows
     kept = zip(rows["src_line"].to_pylist(), rows["tgt_line"].to_pylist(), strict=True)
     right = sum(src_lines[i - 1] == tgt_lines[j - 1] for i, j in kept)
     return len(rows), right, len(set(src_lines) & set(tgt_lines))

@@ -10,7 +10,8 @@ import numpy as np
 
 # (source sentences, target sentences) of the beads that have both sides.
 SHAPES = np.array(
-    [(1, 1), (1, 2), (2, 1), (2, 2), (1, 3), (3, 1), (2, 3), (3, 2), (1, 4), (4, 1), (3, 3), (2, 4), (4, 2), (1, 5), (5, 1)]
+    [(1, 1), (1, 2), (2, 1), (2, 2), (1, 3), (3, 1), (2, 3), (3, 2),
+     (1, 4), (4, 1), (3, 3), (2, 4), (4, 2), (1, 5), (5, 1)]
 )  # fmt: skip
 WIDEST = int(SHAPES.max())
 _FREE_CELLS = 100_000  # a rectangle of this size is searched in full

@@ -42,7 +42,8 @@ def check_alignment(
         if suspect.extra_lines:
             raise LingoError(
                 f"{suspect}. Line-parallel files need the same number of lines. "
-                f'Mend them with `lingo-dm align`; for training data, on_misaligned="repair" does it.\n{before}'
+                'Mend them with `lingo-dm align`; for training data, on_misaligned="repair" does it.'
+                f"\n{before}"
             )
     if not before.looks_aligned():
         finding = f"{_name(files)} is {before}"

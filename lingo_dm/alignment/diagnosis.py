@@ -179,7 +179,7 @@ def _describe(rows: pa.Table, files: list[tuple[str, str]], slips: list[Run]) ->
                 for row in rows.slice(middle, shown).to_pylist()
             ]
             lines = rows["src_line"][start].as_py(), rows["src_line"][stop - 1].as_py()
-            names = files[rows["file"][start].as_py()]
+            src_file, tgt_file = files[rows["file"][start].as_py()]
             extra = extra_lines if stop == span.stop else 0
-            suspects.append(SuspectRange(start, stop, *names, *lines, offset, extra, samples))
+            suspects.append(SuspectRange(start, stop, src_file, tgt_file, *lines, offset, extra, samples))
     return suspects

@@ -91,6 +91,9 @@ def _sentences(side: Sequence[str]) -> list[str]:
 
 def _to_arrow(sentences: list[str]) -> pa.Array:
     try:
-        return pa.array(sentences, pa.large_string())
+        texts = pa.array(sentences, pa.large_string())
     except (pa.ArrowException, UnicodeError) as error:
         raise LingoError(f"Every sentence must be a string of valid Unicode: {error}") from error
+    if texts.null_count:
+        raise LingoError('Every sentence must be a string, not None. An empty line is "".')
+    return texts

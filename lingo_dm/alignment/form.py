@@ -3,6 +3,8 @@
 All of it is learnt from the previous path, so that it fits the text's own habits.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lingo_dm.alignment.band import SHAPES, Band, shape_numbers, span_sums
@@ -18,6 +20,15 @@ _LOOSENING = 1.15  # the last path chose beads whose lengths agree, and so under
 _MOST_OPENING, _MOST_EXTENDING = 0.03, 0.5
 
 
+class _SideForm(NamedTuple):
+    bins: np.ndarray  # of span lengths, by (node, size)
+    chance: np.ndarray  # by (size, bin of the partner): how well a span of that size would fit by chance
+    joins: np.ndarray  # by (node, size)
+    documents: np.ndarray  # the rest are by sentence
+    openings: np.ndarray
+    endings: np.ndarray
+
+
 def form_scores(band: Band, src: Side, tgt: Side, corners: np.ndarray, path: Path) -> np.ndarray:
     """By (cell, shape). Beads that leave the band or a document are IMPOSSIBLE."""
     beads = path[path.paired]
@@ -28,12 +39,11 @@ def form_scores(band: Band, src: Side, tgt: Side, corners: np.ndarray, path: Pat
     endings = _association(src.endings[src_stop - 1], tgt.endings[tgt_stop - 1], beads.confidence)
     sides = []
     for which, (side, by_partner) in enumerate(((src, density.T), (tgt, density))):
-        # By (size of a span, bin of its partner): how well a span of that size would fit by chance.
         chance = np.stack([chance_density(by_partner, of_size[1:]) / 2 for of_size in bins[which].T])
         joins = _join_scores(side, beads.spans[:, 2 * which : 2 * which + 2])
-        sides += [bins[which], chance, joins, documents[which], side.openings, side.endings]
+        sides.append(_SideForm(bins[which], chance, joins, documents[which], side.openings, side.endings))
     scores = np.full((band.cells, len(SHAPES)), IMPOSSIBLE, np.float32)
-    _score(*band, SHAPES, _shape_priors(beads), density, openings, endings, *sides, scores)
+    _score(band, sides[0], sides[1], (_shape_priors(beads), density, openings, endings), scores)
     return scores
 
 
@@ -108,35 +118,18 @@ def _join_scores(side: Side, spans: np.ndarray) -> np.ndarray:
 
 @kernel
 def _score(
-    low: np.ndarray,
-    high: np.ndarray,
-    origin: np.ndarray,
-    shapes: np.ndarray,
-    priors: np.ndarray,
-    density: np.ndarray,
-    openings: np.ndarray,
-    endings: np.ndarray,
-    src_bins: np.ndarray,
-    src_chance: np.ndarray,
-    src_joins: np.ndarray,
-    src_documents: np.ndarray,
-    src_openings: np.ndarray,
-    src_endings: np.ndarray,
-    tgt_bins: np.ndarray,
-    tgt_chance: np.ndarray,
-    tgt_joins: np.ndarray,
-    tgt_documents: np.ndarray,
-    tgt_openings: np.ndarray,
-    tgt_endings: np.ndarray,
-    scores: np.ndarray,
+    band: Band, src: _SideForm, tgt: _SideForm, tables: tuple[np.ndarray, ...], scores: np.ndarray
 ) -> None:
+    (low, high, origin), (priors, density, openings, endings) = band, tables
+    src_bins, src_chance, src_joins, src_documents, src_openings, src_endings = src
+    tgt_bins, tgt_chance, tgt_joins, tgt_documents, tgt_openings, tgt_endings = tgt
     for i in range(1, len(low)):
         for j in range(max(low[i], 1), high[i]):
             document, ending = src_documents[i - 1], endings[src_endings[i - 1], tgt_endings[j - 1]]
             if tgt_documents[j - 1] != document:
                 continue
-            for shape in range(len(shapes)):
-                a, b = shapes[shape, 0], shapes[shape, 1]
+            for shape in range(len(SHAPES)):
+                a, b = SHAPES[shape, 0], SHAPES[shape, 1]
                 if a > i or not low[i - a] <= j - b < high[i - a]:
                     continue
                 if src_documents[i - a] == document and tgt_documents[j - b] == document:

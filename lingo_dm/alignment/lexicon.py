@@ -79,7 +79,7 @@ class _Pairs(NamedTuple):
     def factors(self, lexicon: Lexicon) -> np.ndarray:
         """By partner: how much likelier the given side makes it."""
         claims = np.zeros_like(self.shares)
-        _sum_claims(*lexicon[:3], *self[:-1], np.zeros_like(lexicon.unexplained), claims)
+        _sum_claims(lexicon, self, np.zeros_like(lexicon.unexplained), claims)
         return lexicon.unexplained[self.partners] + claims * self.shares
 
 
@@ -98,16 +98,14 @@ def learn_lexicon(
     frequency = (np.maximum(other.word_counts, 1) / max(len(other.words), 1)).astype(np.float32)
     given_frequency = given.word_counts / max(len(given.words), 1)
     credit = (_SAME_SPELLING * given.likeness(other)).astype(np.float32)
+    # A word's probabilities sum to 1 at most, which bounds how many of them are kept.
     room = size + int(np.count_nonzero(np.diff(pairs.first_sighting)) / _LEAST_PROBABILITY)
     for _ in range(_ROUNDS):
-        starts, words, ratios = (
-            np.zeros_like(lexicon.starts),
-            np.empty(room, np.uint32),
-            np.empty(room, np.float32),
-        )
+        starts = np.zeros_like(lexicon.starts)
+        words, ratios = np.empty(room, np.uint32), np.empty(room, np.float32)
         scratch = np.zeros((size, 5), np.float32), np.zeros(size + 1, np.uint32)
         scale = shares / pairs.factors(lexicon)
-        _count_claims(*lexicon, *pairs[:-1], scale, credit, frequency, *scratch, starts, words, ratios)
+        _count_claims(lexicon, pairs, scale, credit, frequency, scratch, (starts, words, ratios))
         words, ratios = words[: starts[-1]].copy(), ratios[: starts[-1]].copy()
         explained = np.bincount(words, ratios * np.repeat(given_frequency, np.diff(starts)), size)
         ratios *= np.minimum((1 - _LEAST_UNEXPLAINED) / explained[words], 1)
@@ -131,25 +129,16 @@ def _unroll(side: Side, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.n
 
 
 @kernel
-def _nearness(place: float, other_place: float, slope: float) -> float:
+def _nearness(place: np.float32, other_place: np.float32, slope: np.float32) -> np.float32:
     return _FAR + max(np.float32(0), np.float32(1) - slope * abs(place - other_place))
 
 
 @kernel
-def _sum_claims(
-    starts: np.ndarray,
-    words: np.ndarray,
-    ratios: np.ndarray,
-    first_sighting: np.ndarray,
-    sighting_pairs: np.ndarray,
-    sighting_places: np.ndarray,
-    first_partner: np.ndarray,
-    partners: np.ndarray,
-    partner_places: np.ndarray,
-    slopes: np.ndarray,
-    row: np.ndarray,
-    claims: np.ndarray,
-) -> None:
+def _sum_claims(lexicon: Lexicon, pairs: _Pairs, row: np.ndarray, claims: np.ndarray) -> None:
+    starts, words, ratios, _ = lexicon
+    first_sighting, sighting_pairs, sighting_places, first_partner, partners, partner_places, slopes, _ = (
+        pairs
+    )
     for given in range(len(starts) - 1):
         if starts[given] == starts[given + 1]:
             continue
@@ -170,27 +159,20 @@ _RATIO, _COUNT, _LAST_PAIR, _IN_LAST_PAIR, _LARGEST = range(5)
 
 @kernel
 def _count_claims(
-    starts: np.ndarray,
-    words: np.ndarray,
-    ratios: np.ndarray,
-    unexplained: np.ndarray,
-    first_sighting: np.ndarray,
-    sighting_pairs: np.ndarray,
-    sighting_places: np.ndarray,
-    first_partner: np.ndarray,
-    partners: np.ndarray,
-    partner_places: np.ndarray,
-    slopes: np.ndarray,
+    old: Lexicon,
+    pairs: _Pairs,
     scale: np.ndarray,
     credit: np.ndarray,
     frequency: np.ndarray,
-    row: np.ndarray,
-    touched: np.ndarray,
-    new_starts: np.ndarray,
-    new_words: np.ndarray,
-    new_ratios: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
+    new: tuple[np.ndarray, ...],
 ) -> None:
     """One round of expectation maximisation, from the old lexicon's arrays into the new one's."""
+    starts, words, ratios, unexplained = old
+    first_sighting, sighting_pairs, sighting_places, first_partner, partners, partner_places, slopes, _ = (
+        pairs
+    )
+    (row, touched), (new_starts, new_words, new_ratios) = scratch, new
     kept = 0
     for given in range(len(starts) - 1):
         for entry in range(starts[given], starts[given + 1]):

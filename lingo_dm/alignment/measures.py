@@ -52,7 +52,7 @@ def _measure(data: np.ndarray, offsets: np.ndarray, table: np.ndarray, measures:
         length = digest = marks = names = 0
         while at < stop:
             byte = data[np.uint64(at)]
-            if (byte - 97 < 26) & (byte >= 97) | (byte == 32):  # most of most text
+            if (byte >= 97) & (byte <= 122) | (byte == 32):  # a-z or a space: most of most text
                 digest = digest * 33 + byte
                 length += byte != 32
                 at += 1
@@ -64,7 +64,7 @@ def _measure(data: np.ndarray, offsets: np.ndarray, table: np.ndarray, measures:
             if 0 < table[code, MARK] <= FIRST_NUMBER:
                 marks |= 1 << (table[code, MARK] - 1)
             elif kind in (CAPITAL, DIGIT):
-                key, size = np.int64(table[code, FOLDED]), 1
+                key, size = table[code, FOLDED], 1
                 while at < stop:
                     code, after = read_character(data, at)
                     follower = table[code, KIND]

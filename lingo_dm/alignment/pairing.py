@@ -143,7 +143,7 @@ def _score(
             scores[row - start, column] = lengths[bins[src & 0xFFFF], bins[tgt & 0xFFFF]] + own + shared
 
 
-@numba.njit(inline="always")
+@numba.njit(inline="always")  # a call would count references to its arrays, row after row
 def _sum_shared(
     measures: np.ndarray, row: int, side: int, other: int, other_side: int, cues: np.ndarray, term: int
 ) -> float:
@@ -151,7 +151,7 @@ def _sum_shared(
     for field in range(3):
         bits = np.int64(measures[row, side, field + 1] & measures[other, other_side, field + 1])
         while bits:
-            total += cues[term, 32 * field + trailing_zeros(bits)]
+            total += cues[term, 32 * field + trailing_zeros(bits)]  # type: ignore[index, call-arg]
             bits &= bits - 1
     return total
 

@@ -53,21 +53,22 @@ def posteriors(
     All log scores are first multiplied by `temper`.
     """
     scores *= temper
-    lattice = *band, SHAPES, scores, *(temper * values for side in gaps for values in side)
-    forward = np.full((band.cells, 3), IMPOSSIBLE)
-    _forward(*lattice, forward)
-    alone = np.zeros_like(gaps[0].opening), np.zeros_like(gaps[1].opening)
-    _backward(*lattice, forward, np.zeros_like(forward), *alone)
+    src, tgt = (Gaps(temper * side.opening, temper * side.extending) for side in gaps)
+    forward, alone = (
+        np.full((band.cells, 3), IMPOSSIBLE),
+        (np.zeros_like(src.opening), np.zeros_like(tgt.opening)),
+    )
+    _forward(band, scores, (src, tgt), forward)
+    _backward(band, scores, (src, tgt), forward, np.zeros_like(forward), alone)
     return alone
 
 
 def best_path(band: Band, scores: np.ndarray, gaps: tuple[Gaps, Gaps], temper: float) -> Path:
     """The path with the most beads that are expected to be right. Overwrites `scores`."""
-    src_alone, tgt_alone = posteriors(band, scores, gaps, temper)
-    src_count, tgt_count = len(src_alone), len(tgt_alone)
-    nodes, confidence = np.zeros((src_count + tgt_count + 1, 2), np.int64), np.zeros(src_count + tgt_count)
-    worth, moves = np.zeros(band.cells), np.zeros(band.cells, np.uint8)
-    count = _decode(*band, SHAPES, scores, src_alone, tgt_alone, worth, moves, nodes, confidence)
+    alone = posteriors(band, scores, gaps, temper)
+    most_beads = len(alone[0]) + len(alone[1])
+    nodes, confidence = np.zeros((most_beads + 1, 2), np.int64), np.zeros(most_beads)
+    count = _decode(band, scores, alone, nodes, confidence)
     return Path.through(nodes[: count + 1][::-1], np.minimum(confidence[:count][::-1], 1))
 
 
@@ -78,19 +79,10 @@ def _log_add(first: float, second: float) -> float:
 
 
 @kernel
-def _forward(
-    low: np.ndarray,
-    high: np.ndarray,
-    origin: np.ndarray,
-    shapes: np.ndarray,
-    scores: np.ndarray,
-    src_opening: np.ndarray,
-    src_extending: np.ndarray,
-    tgt_opening: np.ndarray,
-    tgt_extending: np.ndarray,
-    forward: np.ndarray,
-) -> None:
+def _forward(band: Band, scores: np.ndarray, gaps: tuple[Gaps, Gaps], forward: np.ndarray) -> None:
     """By cell: the log mass of all paths to it, and of those that arrive in a gap on either side."""
+    low, high, origin = band
+    (src_opening, src_extending), (tgt_opening, tgt_extending) = gaps
     for i in range(len(low)):
         for j in range(low[i], high[i]):
             cell = origin[i] + j
@@ -105,39 +97,35 @@ def _forward(
                 left = cell - 1
                 gap = _log_add(forward[left, 0] + tgt_opening[j - 1], forward[left, 2] + tgt_extending[j - 1])
                 forward[cell, 2], total = gap, _log_add(total, gap)
-            for shape in range(len(shapes)):
+            for shape in range(len(SHAPES)):
                 if scores[cell, shape] > FEASIBLE:
-                    source = origin[i - shapes[shape, 0]] + j - shapes[shape, 1]
+                    source = origin[i - SHAPES[shape, 0]] + j - SHAPES[shape, 1]
                     total = _log_add(total, forward[source, 0] + scores[cell, shape])
             forward[cell, 0] = total
 
 
 @kernel
 def _backward(
-    low: np.ndarray,
-    high: np.ndarray,
-    origin: np.ndarray,
-    shapes: np.ndarray,
+    band: Band,
     scores: np.ndarray,
-    src_opening: np.ndarray,
-    src_extending: np.ndarray,
-    tgt_opening: np.ndarray,
-    tgt_extending: np.ndarray,
+    gaps: tuple[Gaps, Gaps],
     forward: np.ndarray,
     visits: np.ndarray,
-    src_alone: np.ndarray,
-    tgt_alone: np.ndarray,
+    alone: tuple[np.ndarray, np.ndarray],
 ) -> None:
     """Hand each cell's probability back to the steps that lead to it; `scores` become posteriors."""
+    low, high, origin = band
+    (src_opening, _), (tgt_opening, _) = gaps
+    src_alone, tgt_alone = alone
     visits[len(visits) - 1, 0] = 1
     for i in range(len(low) - 1, -1, -1):
         for j in range(high[i] - 1, low[i] - 1, -1):
             cell = origin[i] + j
             here = visits[cell, 0]
-            for shape in range(len(shapes)):
+            for shape in range(len(SHAPES)):
                 score, scores[cell, shape] = scores[cell, shape], 0
                 if score > FEASIBLE and here > 1e-9:
-                    source = origin[i - shapes[shape, 0]] + j - shapes[shape, 1]
+                    source = origin[i - SHAPES[shape, 0]] + j - SHAPES[shape, 1]
                     scores[cell, shape] = here * np.exp(forward[source, 0] + score - forward[cell, 0])
                     visits[source, 0] += scores[cell, shape]
             for side in range(1, 3):
@@ -157,19 +145,16 @@ def _backward(
 
 @kernel
 def _decode(
-    low: np.ndarray,
-    high: np.ndarray,
-    origin: np.ndarray,
-    shapes: np.ndarray,
+    band: Band,
     posteriors: np.ndarray,
-    src_alone: np.ndarray,
-    tgt_alone: np.ndarray,
-    worth: np.ndarray,
-    moves: np.ndarray,
+    alone: tuple[np.ndarray, np.ndarray],
     nodes: np.ndarray,
     confidence: np.ndarray,
 ) -> int:
     """Fill `nodes` and `confidence` from the end backwards, and return the number of beads."""
+    low, high, origin = band
+    src_alone, tgt_alone = alone
+    worth, moves = np.empty(len(posteriors)), np.empty(len(posteriors), np.uint8)
     for i in range(len(low)):
         for j in range(low[i], high[i]):
             cell = origin[i] + j
@@ -178,9 +163,9 @@ def _decode(
                 best, moves[cell] = worth[origin[i - 1] + j] + src_alone[i - 1] - _BEAD_PRICE, _SRC_GAP
             if j > low[i] and worth[cell - 1] + tgt_alone[j - 1] - _BEAD_PRICE >= best:
                 best, moves[cell] = worth[cell - 1] + tgt_alone[j - 1] - _BEAD_PRICE, _TGT_GAP
-            for shape in range(len(shapes)):
+            for shape in range(len(SHAPES)):
                 if posteriors[cell, shape] > 0:
-                    source = origin[i - shapes[shape, 0]] + j - shapes[shape, 1]
+                    source = origin[i - SHAPES[shape, 0]] + j - SHAPES[shape, 1]
                     if worth[source] + posteriors[cell, shape] - _BEAD_PRICE > best:
                         best, moves[cell] = worth[source] + posteriors[cell, shape] - _BEAD_PRICE, shape
             worth[cell] = best
@@ -194,6 +179,6 @@ def _decode(
             confidence[count], j = tgt_alone[j - 1], j - 1
         else:
             confidence[count] = posteriors[origin[i] + j, move]
-            i, j = i - shapes[move, 0], j - shapes[move, 1]
+            i, j = i - SHAPES[move, 0], j - SHAPES[move, 1]
         count += 1
     return count

@@ -5,6 +5,7 @@ It costs a few nanoseconds a node, and lets the careful search start in a narrow
 
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,14 @@ _MERGE, _OPEN, _EXTEND = np.float32(-1.8), np.float32(-6.0), np.float32(-1.5)
 _NEVER = np.float32(-1e30)
 # Bits of a node's record, above the two that name its best bead.
 _ENDS_SRC_GAP, _ENDS_TGT_GAP, _SRC_GAP_GOES_ON, _TGT_GAP_GOES_ON = 4, 8, 16, 32
+
+
+class _Document(NamedTuple):
+    src_bins: np.ndarray  # by (one sentence or two, node)
+    tgt_bins: np.ndarray
+    word_starts: np.ndarray  # by source node
+    words: np.ndarray
+    first_column: int  # where its target sentences start among those of all documents
 
 
 def sketch_path(src: Side, tgt: Side, corners: np.ndarray) -> Path:
@@ -49,23 +58,23 @@ def sketch_path(src: Side, tgt: Side, corners: np.ndarray) -> Path:
                 steps.append(round(shift / _RATIO_STEP))
         rows, columns = (slice(first[side], last[side] + 1) for side in (0, 1))
         bins = src_bins[:, rows].copy(), tgt_bins[:, columns].copy()
-        words = src.starts[rows], src.words, *shared, first[1]
-        results = [_widening_search(bins, table(step), words) for step in steps]
+        document = _Document(*bins, src.starts[rows], src.words, first[1])
+        results = [_widening_search(document, table(step), shared) for step in steps]
         nodes.append(first + max(results, key=lambda result: result[0])[1][1:])
     return Path.through(np.concatenate(nodes), np.ones(sum(map(len, nodes)) - 1))
 
 
 def _widening_search(
-    bins: tuple[np.ndarray, np.ndarray], table: np.ndarray, words: tuple[np.ndarray, ...]
+    document: _Document, table: np.ndarray, shared: tuple[np.ndarray, ...]
 ) -> tuple[float, np.ndarray]:
     """The score and the nodes of one document's best path."""
-    height, width = bins[0].shape[1] - 1, bins[1].shape[1] - 1
+    height, width = document.src_bins.shape[1] - 1, document.tgt_bins.shape[1] - 1
     half_width = _HALF_WIDTH
     while True:
         band = Band.through(np.array([(0, 0), (height, width)]), half_width)
         rows, records = np.full((5, width + 3), _NEVER), np.empty(band.cells, np.uint8)
         rows[4] = 0
-        score = _fill(*band, *bins, table, *words, rows, records)
+        score = _fill(band, document, table, shared, rows, records)
         nodes = np.zeros((height + width + 1, 2), np.int64)
         nodes = nodes[: _trace(band.origin, records, height, width, nodes) + 1][::-1]
         straying = np.abs(nodes[:, 1] - nodes[:, 0] * width / max(height, 1)).max()
@@ -86,27 +95,21 @@ def _rare_shared_words(src: Side, tgt: Side) -> tuple[np.ndarray, ...]:
 
 @kernel
 def _fill(
-    low: np.ndarray,
-    high: np.ndarray,
-    origin: np.ndarray,
-    src_bins: np.ndarray,
-    tgt_bins: np.ndarray,
+    band: Band,
+    document: _Document,
     table: np.ndarray,
-    word_starts: np.ndarray,
-    words: np.ndarray,
-    match_starts: np.ndarray,
-    matches: np.ndarray,
-    match_worth: np.ndarray,
-    first_column: int,
+    shared: tuple[np.ndarray, ...],
     rows: np.ndarray,
     records: np.ndarray,
 ) -> float:
     """Viterbi over 1-1, 1-2, 2-1 and gaps. Node j of a row is kept at index j + 2."""
+    (low, high, origin), (match_starts, matches, match_worth) = band, shared
+    src_bins, tgt_bins, word_starts, words, first_column = document
     in_src_gap, bonus = rows[3], rows[4]
     for i in range(len(low)):
         now, last, before_last = rows[i % 3], rows[(i + 2) % 3], rows[(i + 1) % 3]
-        for j in range(low[max(i - 3, 0)], low[i]):
-            now[j + 2] = _NEVER
+        for stale in range(low[max(i - 3, 0)], low[i]):
+            now[stale + 2] = _NEVER
         for at in range(word_starts[max(i - 1, 0)], word_starts[i]):
             for match in range(match_starts[words[at]], match_starts[words[at] + 1]):
                 if low[i] <= matches[match] + 1 - first_column < high[i]:
@@ -114,7 +117,7 @@ def _fill(
         one, two, record = table[src_bins[0, i]], table[src_bins[1, i]], records[origin[i] + low[i] :]
         left = in_tgt_gap = _NEVER
         for step in range(high[i] - low[i]):
-            j = np.uint64(low[i] + step)
+            j = np.uint64(low[i] + step)  # unsigned, which spares the test for a negative index
             next_j, here = j + np.uint64(1), j + np.uint64(2)
             single, double = np.uint32(tgt_bins[0, j]), np.uint32(tgt_bins[1, j])
             one_one = last[next_j] + one[single]

@@ -117,7 +117,7 @@ def _should_agree(measures: np.ndarray) -> bool:
         return True
     numbers = cues_of(measures)[..., FIRST_NUMBER:FIRST_NAME]
     numbers = numbers[..., numbers.mean(axis=0).max(axis=0) < 0.5]
-    return bool(numbers.any(axis=2).all(axis=1).mean() > 0.5)
+    return bool(np.mean(numbers.sum(axis=2).min(axis=1) > 0) > 0.5)
 
 
 def _lengths_agree(measures: np.ndarray) -> bool:
@@ -151,12 +151,12 @@ def _likely_offset(evidence: RowEvidence, runs: list[Run]) -> int | None:
 
 
 def _far_offset(evidence: RowEvidence, start: int, stop: int) -> int | None:
-    start += min((stop - start) // 4, _PROBE // 4)  # clear of the uncertain edge
-    window = max(start - BLOCK, 0), min(stop + BLOCK, start + 2 * BLOCK, len(evidence.measures))
-    return locate(evidence, start, min(stop, start + _PROBE), *window) or None
+    start = max(start, (start + stop - _PROBE) // 2)
+    window = max(start - BLOCK, 0), min(start + BLOCK, len(evidence.measures))
+    return _locate(evidence, start, min(stop, start + _PROBE), *window) or None
 
 
-def locate(evidence: RowEvidence, start: int, stop: int, tgt_start: int, tgt_stop: int) -> int | None:
+def _locate(evidence: RowEvidence, start: int, stop: int, tgt_start: int, tgt_stop: int) -> int | None:
     """The offset at which these source rows find their translations among those target rows."""
     probe = length_bins(lengths_of(evidence.measures[start:stop, 0])).astype(np.float64)
     targets = length_bins(lengths_of(evidence.measures[tgt_start:tgt_stop, 1])).astype(np.float64)
@@ -179,7 +179,7 @@ def steady_runs(evidence: RowEvidence, start: int, src_stop: int, tgt_stop: int)
         # Look far only now and then: after 1, 2, 4... misses, and further each time.
         reach = _PROBE * (16 * misses if misses & (misses - 1) == 0 else 0) + _PROBE
         window = max(tgt_row, row + offset - reach), min(tgt_stop, row + offset + _PROBE + reach)
-        found = locate(evidence, row, row + _PROBE, *window)
+        found = _locate(evidence, row, row + _PROBE, *window)
         if found is None:
             row, misses = row + _PROBE, misses + 1
             continue

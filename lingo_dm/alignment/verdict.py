@@ -85,7 +85,7 @@ class Diagnosis:
         if self.verdict == "undecided":
             return f"undecided: too little evidence in {self.rows:,} rows to tell whether they are in step"
         if self.verdict == "copied":
-            return f"not a translation: the target copies the source in {self.copied_rows:,} of {self.rows:,} rows"
+            return f"copied: the target copies the source in {self.copied_rows:,} of {self.rows:,} rows"
         suspect_rows, count = sum(stop - start for start, stop in self.suspect_ranges), len(self.suspects)
         where = "1 range" if count == 1 else f"{count:,} ranges"
         return f"misaligned: {suspect_rows:,} of {self.rows:,} rows are suspect, in {where}"

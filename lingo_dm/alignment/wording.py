@@ -48,71 +48,53 @@ class WordEvidence:
     def add_to(self, scores: np.ndarray, band: Band) -> None:
         """Word order is ignored here, which lets neighbouring beads share their work."""
         columns = np.arange(band.high[-1])
-        directions = (
-            (self._src, self._tgt, self._forward, (band.low, band.high, band.origin, columns, SHAPES)),
-            (
-                self._tgt,
-                self._src,
-                self._backward,
-                (*band.transposed(), columns, band.origin, SHAPES[:, ::-1].copy()),
-            ),
-        )
-        for given, other, lexicon, lattice in directions:
-            claims = np.zeros((given.vocabulary_size, WIDEST), np.float32)
-            scratch = claims, np.zeros((len(other) + 1, WIDEST))
-            _add_words(
-                *lattice, given.starts, given.words, other.starts, other.words, *lexicon, *scratch, scores
-            )
+        src, tgt = (self._src.starts, self._src.words), (self._tgt.starts, self._tgt.words)
+        _add_words((band.low, band.high, band.origin, columns), 0, src, tgt, self._forward, scores)
+        _add_words((*band.transposed(), columns, band.origin), 1, tgt, src, self._backward, scores)
 
 
 @kernel
 def _add_words(
-    low: np.ndarray,
-    high: np.ndarray,
-    row_cells: np.ndarray,
-    column_cells: np.ndarray,
-    shapes: np.ndarray,
-    given_starts: np.ndarray,
-    given_words: np.ndarray,
-    other_starts: np.ndarray,
-    other_words: np.ndarray,
-    starts: np.ndarray,
-    words: np.ndarray,
-    ratios: np.ndarray,
-    unexplained: np.ndarray,
-    claims: np.ndarray,
-    running: np.ndarray,
+    lattice: tuple[np.ndarray, ...],
+    given_side: int,
+    given: tuple[np.ndarray, np.ndarray],
+    other: tuple[np.ndarray, np.ndarray],
+    lexicon: Lexicon,
     scores: np.ndarray,
 ) -> None:
-    """`claims[word]` is a ring: the summed ratios of the word under each of the last given sentences."""
-    products, shares = np.empty(WIDEST), np.empty(WIDEST)
+    """One direction, the given side along the rows. Node (i, j) is cell `row_cells[i] + column_cells[j]`."""
+    low, high, row_cells, column_cells = lattice
+    (given_starts, given_words), (other_starts, other_words) = given, other
+    starts, words, ratios, unexplained = lexicon
+    # By word, a ring: its summed ratios under each of the last given sentences.
+    claims = np.zeros((len(unexplained), WIDEST), np.float32)
+    # By (node of the other side, size of the given span): the sum of the sentences' scores so far.
+    running = np.zeros((len(other_starts), WIDEST))
+    products, shares, slots = np.empty(WIDEST), np.empty(WIDEST), np.empty(WIDEST, np.uint64)
     for i in range(1, len(low)):
-        slot = i % WIDEST
-        if i > WIDEST:
-            for at in range(given_starts[i - WIDEST - 1], given_starts[i - WIDEST]):
-                for entry in range(
-                    np.uint64(starts[given_words[at]]), np.uint64(starts[given_words[at] + 1])
-                ):
-                    claims[words[entry], slot] = 0
-        for at in range(given_starts[i - 1], given_starts[i]):
-            for entry in range(np.uint64(starts[given_words[at]]), np.uint64(starts[given_words[at] + 1])):
-                claims[words[entry], slot] += ratios[entry]
         for size in range(WIDEST):
             shares[size] = 1 / max(given_starts[i] - given_starts[max(i - size - 1, 0)], 1)
+            slots[size] = (i - size) % WIDEST
+        slot = slots[0]
+        for word in given_words[given_starts[max(i - WIDEST - 1, 0)] : given_starts[max(i - WIDEST, 0)]]:
+            for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
+                claims[words[entry], slot] = 0
+        for word in given_words[given_starts[i - 1] : given_starts[i]]:
+            for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
+                claims[words[entry], slot] += ratios[entry]
         first = max(low[i] - WIDEST, low[max(i - WIDEST, 0)])
         for j in range(first, high[i] - 1):
             for size in range(WIDEST):
                 products[size] = 1
-            for at in range(other_starts[j], other_starts[j + 1]):
+            for at in range(np.uint64(other_starts[j]), np.uint64(other_starts[j + 1])):
                 word, claim = other_words[at], 0.0
                 for size in range(WIDEST):
-                    claim += claims[word, slot - size]
+                    claim += claims[word, slots[size]]
                     products[size] *= unexplained[word] + claim * shares[size]
             for size in range(WIDEST):
                 running[j + 1, size] = running[j, size] + np.log(min(products[size], 1e300))
         for j in range(low[i], high[i]):
-            for shape in range(len(shapes)):
-                size, start = shapes[shape, 0] - 1, max(j - shapes[shape, 1], first)
-                scores[row_cells[i] + column_cells[j], shape] += _WEIGHT * (
-                    running[j, size] - running[start, size]
-                )
+            for shape in range(len(SHAPES)):
+                size, start = SHAPES[shape, given_side] - 1, max(j - SHAPES[shape, 1 - given_side], first)
+                gain = running[j, size] - running[start, size]
+                scores[row_cells[i] + column_cells[j], shape] += _WEIGHT * gain

@@ -36,13 +36,13 @@ _OPENING, _ENDING, _LETTERS = range(3)
 class Side:
     """The sentences of one language. Sentence i is `words[starts[i]:starts[i + 1]]`."""
 
+    vocabulary_size: int
     words: np.ndarray
     starts: np.ndarray
     lengths: np.ndarray
     openings: np.ndarray  # the class of each sentence's first character
     endings: np.ndarray
     letters: np.ndarray  # the part of each length that is not digits or punctuation
-    vocabulary_size: int
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -59,16 +59,19 @@ class Side:
 
 def split_words(src: pa.Array | pa.ChunkedArray, tgt: pa.Array | pa.ChunkedArray) -> tuple[Side, Side]:
     """The same spelling gets the same id on both sides, which is where learning starts."""
-    split = []
-    for texts in (src, tgt):
-        data, offsets = text_buffers(texts)
-        keys = np.empty(offsets[-1] - offsets[0] + 1, np.int64)
-        starts, traits = np.zeros(len(offsets), np.int64), np.zeros((3, len(texts)), np.int32)
-        _split(data, offsets, character_table(), keys, starts, traits)
-        split.append((keys[: starts[-1]].copy(), starts, lengths_of(measure_sentences(texts)), *traits))
-    vocabulary, ids = np.unique(np.concatenate([split[0][0], split[1][0]]), return_inverse=True)
-    words = np.split(ids.astype(np.uint32), [len(split[0][0])])
-    return Side(words[0], *split[0][1:], len(vocabulary)), Side(words[1], *split[1][1:], len(vocabulary))
+    (src_keys, src_fields), (tgt_keys, tgt_fields) = _read(src), _read(tgt)
+    vocabulary, ids = np.unique(np.concatenate([src_keys, tgt_keys]), return_inverse=True)
+    src_words, tgt_words = np.split(ids.astype(np.uint32), [len(src_keys)])
+    return Side(len(vocabulary), src_words, *src_fields), Side(len(vocabulary), tgt_words, *tgt_fields)
+
+
+def _read(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """A hash of each word, and the fields of a Side from `starts` on."""
+    data, offsets = text_buffers(texts)
+    keys = np.empty(offsets[-1] - offsets[0], np.int64)
+    starts, traits = np.zeros(len(offsets), np.int64), np.zeros((3, len(texts)), np.int32)
+    _split(data, offsets, character_table(), keys, starts, traits)
+    return keys[: starts[-1]].copy(), (starts, lengths_of(measure_sentences(texts)), *traits)
 
 
 @kernel
