@@ -18,6 +18,5 @@ model:
   decay_steps: 1500
 trainer:
   max_steps: 1500
-  check_val_every_n_epoch: 4
   gradient_clip_val: 1.0
   default_root_dir: runs/demo

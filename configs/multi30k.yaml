@@ -20,5 +20,4 @@ model:
   beam_size: 5
 trainer:
   max_steps: 4000
-  check_val_every_n_epoch: 4
   gradient_clip_val: 1.0

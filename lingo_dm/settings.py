@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import astuple, fields, replace
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Literal
 
 from lingo_dm.cleaning import CleaningOptions
@@ -16,10 +17,13 @@ from lingo_dm.sources import DataSource, as_source
 from lingo_dm.sources.base import _plain as plain
 from lingo_dm.vocab import VocabOptions
 
-Location = str | os.PathLike
-Sources = Location | DataSource | list[Location | DataSource]
+Location = str | Path
+Source = Location | DataSource | dict[str, Any]
+Sources = Source | list[Source]
 # Numbers come first, or the command line would take 1000 for a path.
-HeldOut = int | float | Sources | dict[str, Sources] | None
+HeldOut = int | float | Sources | None
+# YAML reads Norwegian's `no` as false. Letting that through the parser allows an error that says so.
+Language = str | bool
 
 
 class DataSettings:
@@ -54,8 +58,8 @@ class DataSettings:
     def __init__(
         self,
         train: Sources | None = None,
-        src_lang: str = "src",
-        tgt_lang: str = "tgt",
+        src_lang: Language = "src",
+        tgt_lang: Language = "tgt",
         val: HeldOut = None,
         test: HeldOut = None,
         predict: Location | None = None,
@@ -75,17 +79,14 @@ class DataSettings:
         scheduler: str | None = None,
     ) -> None:
         super().__init__()
-        for name, language in (("src_lang", src_lang), ("tgt_lang", tgt_lang)):
-            if not isinstance(language, str) or not language:
-                raise LingoError(f'{name} is {language!r}, but must be text. In YAML, write "no" in quotes.')
+        self.src_lang, self.tgt_lang = _language("src_lang", src_lang), _language("tgt_lang", tgt_lang)
         require_choice("on_misaligned", on_misaligned, ("repair", "raise", "warn", "ignore"))
         if not (isinstance(temperature, Real) and temperature > 0):
             raise LingoError(f"temperature must be above 0, not {temperature!r}.")
-        self.src_lang, self.tgt_lang = src_lang, tgt_lang
         self.train = [] if train is None else _sources(train)
         self.val, self.test = _held_out("val", val), _held_out("test", test)
         self.predict = None if predict is None else os.fspath(predict)
-        self.vocab = _vocab_options(vocab, src_lang, tgt_lang)
+        self.vocab = _vocab_options(vocab, self.src_lang, self.tgt_lang)
         self.cleaning = as_options(CleaningOptions, cleaning, "cleaning")
         self.cleaning = replace(self.cleaning, filters=list(self.cleaning.filters))
         self.on_misaligned = on_misaligned
@@ -150,6 +151,12 @@ class DataSettings:
             "max_tokens": self.budget.max_tokens or None,
             "batch_size": self.budget.batch_size or None,
         }
+
+
+def _language(name: str, value: object) -> str:
+    if not isinstance(value, str) or not value:
+        raise LingoError(f'{name} is {value!r}, but must be text. In YAML, write "no" in quotes.')
+    return value
 
 
 def _sources(value: Any) -> list[DataSource]:

@@ -12,6 +12,7 @@ from lingo_dm.arrays import kernel, text_array, text_buffers
 SPACE_MARK = "\u2581"  # SentencePiece's own sign for a space
 
 _MULTIPLIER = 0x9E3779B97F4A7C15
+_USUAL_DISTINCT = 1 << 18
 _WORD = (1 << 64) - 1
 _NOT_LEARNT, _NO_LETTER, _LETTER = 0, 1, 2
 
@@ -76,11 +77,14 @@ def split_units(texts: pa.Array | pa.ChunkedArray, by_character: bool = False) -
     data, offsets = text_buffers(texts)
     span = data[offsets[0] : offsets[-1]]
     most = len(span) if by_character else int(np.count_nonzero(span == 32)) + len(offsets)
-    most_distinct = min(most, sys.maxunicode) if by_character else most
-    table = np.zeros(1 << (most_distinct * 3 // 2).bit_length(), np.uint32)
-    spellings, spelling_offsets = np.empty(len(span), np.uint8), np.zeros(most_distinct + 1, np.int64)
-    indices, row_offsets = np.empty(most, np.int32), np.zeros(len(offsets), np.int64)
-    count = _split(data, offsets, by_character, table, spellings, spelling_offsets, indices, row_offsets)
+    spellings, indices = np.empty(len(span), np.uint8), np.empty(most, np.int32)
+    row_offsets = np.zeros(len(offsets), np.int64)
+    # A table that fits the processor's cache is twice as fast, so start with one and grow if it fills.
+    count, room = -1, min(1 << most.bit_length(), _USUAL_DISTINCT)
+    while count < 0:
+        table, spelling_offsets = np.zeros(2 * room, np.uint32), np.zeros(room + 1, np.int64)
+        count = _split(data, offsets, by_character, table, spellings, spelling_offsets, indices, row_offsets)
+        room *= 4
     distinct = text_array(spellings[: spelling_offsets[count]].copy(), spelling_offsets[: count + 1].copy())
     return Units(distinct, indices[: row_offsets[-1]], row_offsets)
 
@@ -117,6 +121,8 @@ def _split(
                         break
                 slot = (slot + one) & mask
             if not table[slot]:
+                if count + 1 == len(spelling_offsets):
+                    return -1
                 end = spelling_offsets[count]
                 for position in range(start, at):
                     spellings[end] = data[position]

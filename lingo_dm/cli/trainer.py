@@ -1,5 +1,6 @@
 """`lingo-dm fit`, `validate`, `test` and `predict`: LightningCLI around the example model."""
 
+import pickle
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -59,6 +60,13 @@ class _CLI(LightningCLI):
                 "--output", type=str | None, help="Where translations go; by default, standard output."
             )
         return parser
+
+    def _parse_ckpt_path(self) -> None:
+        try:
+            super()._parse_ckpt_path()
+        except (pickle.UnpicklingError, EOFError, RuntimeError, IndexError, KeyError) as error:
+            path = self.config[self.config.subcommand].ckpt_path
+            raise LingoError(f"{path} is not a whole checkpoint of `lingo-dm fit`. Give another.") from error
 
     def before_instantiate_classes(self) -> None:
         config = self.config[self.subcommand]

@@ -17,7 +17,7 @@ from lingo_dm.workers import run_all
 SIDES = ("src", "tgt")
 
 # SentencePiece learns from about this much text for 32,000 pieces of one language. More gains little.
-_SAMPLE_BYTES = 24_000_000
+_SAMPLE_BYTES = 18_000_000
 _SAMPLE_SALT = 0x5A17 << 32  # no seed: the sample must not follow the order in which rows are held out
 _BALANCE = 0.3  # a language's say in a vocabulary is its size to this power
 

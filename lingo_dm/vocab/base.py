@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, overload
 
@@ -18,7 +18,6 @@ from lingo_dm.text import Units, split_units, squeeze_spaces
 
 FORMAT_VERSION = 1
 SPECIALS = ("<pad>", "<unk>", "<s>", "</s>")
-ID_LISTS = pa.large_list(pa.int32())
 
 _MANY_TEXTS = 5000  # from here on, encoding each distinct word once repays its overhead
 
@@ -188,7 +187,3 @@ class Vocab(ABC):
 def require_known_format(header: dict[str, Any]) -> None:
     if header["format"] > FORMAT_VERSION:
         raise LingoError(f"This vocabulary has format {header['format']}. Upgrade lingo_dm to read it.")
-
-
-def id_lists(lists: Sequence[Sequence[int]]) -> pa.LargeListArray:
-    return pa.array(lists, ID_LISTS)

@@ -27,11 +27,14 @@ class _Pieces(NamedTuple):
 class Lattice:
     def __init__(self, spellings: list[str], scores: np.ndarray, is_bpe: bool) -> None:
         data, offsets = text_buffers(pa.array(spellings, pa.large_string()))
-        edges = np.full(2 << len(data).bit_length(), -1, np.int64)
-        edges[_ROOT] = -2
         starts_word = np.array([spelling.startswith(SPACE_MARK) for spelling in spellings])
-        self._pieces = _Pieces(data, offsets, starts_word, scores, edges, np.full(len(edges), -1, np.int32))
-        _build_trie(self._pieces)
+        nodes = len(data) + 1
+        for _ in range(2):  # the first build counts the nodes, so that the second is small enough to cache
+            edges, piece_at = np.full((2, 1 << (2 * nodes).bit_length()), -1, np.int32)
+            edges[_ROOT] = -2
+            self._pieces = _Pieces(data, offsets, starts_word, scores, edges, piece_at)
+            _build_trie(self._pieces)
+            nodes = int(np.count_nonzero(edges != -1))
         self._is_bpe = is_bpe
         self._longest = int(np.diff(offsets).max())
         self._weights: dict[float, np.ndarray] = {}

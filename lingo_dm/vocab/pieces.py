@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sentencepiece as spm
 
+from lingo_dm.arrays import text_buffers
 from lingo_dm.text import SPACE_MARK, Units
-from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, id_lists, require_known_format
+from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
 from lingo_dm.vocab.lattice import Lattice
 
 # Our settings follow the model as protobuf field 200, in the range that SentencePiece keeps for
@@ -18,6 +19,8 @@ from lingo_dm.vocab.lattice import Lattice
 _FIELD = b"\xc2\x0c"
 _LENGTH_BYTES = 4
 _MAGIC = b'{"lingo_dm": '
+
+_RUN_BYTES = 512
 
 
 class PieceVocab(Vocab):
@@ -83,19 +86,53 @@ class PieceVocab(Vocab):
             return [self.processor.encode(texts[0])]
         return self.processor.encode(texts, num_threads=1)
 
+    def _encode_whole(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
+        return pa.array(self._encode(texts.to_pylist()), pa.large_list(pa.int32()))
+
     def _encode_units(self, units: pa.Array) -> pa.LargeListArray:
-        return id_lists(self._encode(units.to_pylist()))
+        """A call for each word costs more than encoding it, so words go in runs, cut apart at space marks."""
+        if not len(units):
+            return self._encode_whole(units)
+        _, offsets = text_buffers(units)
+        edges = np.append(np.flatnonzero(np.diff(offsets[:-1] // _RUN_BYTES, prepend=-1)), len(units))
+        runs = pc.binary_join(
+            pa.LargeListArray.from_arrays(edges, units), pa.scalar(" ", units.type)
+        ).to_pylist()
+        ids, irregular = [], []
+        for number, run in enumerate(map(str.lower, runs) if self.lowercase else runs):
+            marked = SPACE_MARK + run.replace(" ", SPACE_MARK)
+            if SPACE_MARK not in run and self.processor.normalize(run) == marked:
+                ids.append(self.processor.encode(run, out_type="numpy"))
+            else:  # the model's normalization may add or remove words
+                irregular.append(number)
+        flat = np.concatenate([np.zeros(0, np.int32), *ids])
+        cuts = np.append(np.flatnonzero(self._starts_word[flat]), len(flat))
+        regular = np.ones(len(runs), np.bool_)
+        regular[irregular] = False
+        return self._completed(
+            pa.LargeListArray.from_arrays(cuts, flat), np.repeat(regular, np.diff(edges)), units
+        )
+
+    def _completed(
+        self, ids: pa.Array, done: np.ndarray, texts: pa.Array | pa.ChunkedArray
+    ) -> pa.LargeListArray:
+        """The ids of all texts, given those of the masked ones."""
+        if done.all():
+            return ids
+        places = np.where(done, done.cumsum(), len(ids) + (~done).cumsum()) - 1
+        return pa.concat_arrays([ids, self._encode_whole(texts.filter(~done))]).take(places)
+
+    @cached_property
+    def _starts_word(self) -> np.ndarray:
+        return np.array([token.startswith(SPACE_MARK) for token in self.tokens])
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         if not self._encodes_word_by_word:
-            return self._encode_units(texts)
+            return self._encode_whole(texts)
         words, word_ids, ids = self._encode_by_unit(texts)
-        doubtful = self._doubtful_rows(words, word_ids, ids)
-        if not len(doubtful):
-            return ids
-        order = np.arange(len(ids))
-        order[doubtful] = len(ids) + np.arange(len(doubtful))
-        return pa.concat_arrays([ids, self._encode_units(texts.take(doubtful))]).take(order)
+        sure = np.ones(len(ids), np.bool_)
+        sure[self._doubtful_rows(words, word_ids, ids)] = False
+        return self._completed(ids if sure.all() else ids.filter(sure), sure, texts)
 
     def _doubtful_rows(self, words: Units, word_ids: pa.Array, ids: pa.Array) -> np.ndarray:
         """The sentences in which a word may not be cut as it is on its own.
@@ -105,7 +142,8 @@ class PieceVocab(Vocab):
         """
         margins = np.full(len(word_ids), np.inf) if self.kind == "bpe" else self.lattice.margins(word_ids)
         margins[pc.match_substring(words.distinct, SPACE_MARK).to_numpy(zero_copy_only=False)] = 0
-        rounding = np.diff(ids.offsets.to_numpy()) * (10 - self._scores.min()) * 2.0**-21
+        tokens = np.diff(ids.offsets.to_numpy()) + _RUN_BYTES // 2  # the most that stand before a word
+        rounding = tokens * (10 - self._scores.min()) * 2.0**-21
         places = np.flatnonzero((margins <= rounding.max(initial=0))[words.indices])
         rows = np.searchsorted(words.offsets, places, side="right") - 1
         return np.unique(rows[margins[words.indices[places]] <= rounding[rows]])

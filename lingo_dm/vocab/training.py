@@ -57,6 +57,7 @@ def _train_pieces(counted: Counts, options: VocabOptions, tags: Sequence[str]) -
         byte_fallback=with_bytes,
         character_coverage=0.9999 if with_bytes else 1.0,
         normalization_rule_name="identity",
+        num_sub_iterations=1,  # of unigram's EM; a second costs a quarter more time and saves no tokens
         num_threads=_THREADS,
         minloglevel=2,
         pad_id=0,
