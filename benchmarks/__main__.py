@@ -41,7 +41,7 @@ def _joined(pairs: list[tuple[str, str]], rows: int, each: int, glue: str) -> li
 
 def _everything(prefix: str, folder: Path, repeats: int) -> Iterator[Row]:
     yield from interfaces.files(prefix, folder, repeats)
-    for rows in (interfaces.preparing, interfaces.loading, interfaces.commands):
+    for rows in (interfaces.preparing, interfaces.loading, interfaces.sampling, interfaces.commands):
         yield from rows(prefix, folder)
 
 

@@ -54,7 +54,7 @@ def measure(who: str, prefix: str, kind: str, folder: str) -> dict:
 
 
 def compare_ids(prefix: str, kind: str, folder: str) -> tuple[str, str]:
-    """Sentences whose stored ids differ from SentencePiece's own, and tokens against the recipe's vocabulary."""
+    """On every fifth row: ids that differ from SentencePiece's own, and tokens against the recipe's."""
     dm = _module(prefix, kind, folder)
     dataset, differing, ours, theirs = dm.train_dataset, 0, 0, 0
     rows = range(0, len(dataset), 5)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -156,65 +157,50 @@ def _pass(loader: DataLoader) -> float:
     return seconds(lambda: sum(1 for _ in islice(loader, _BATCHES)), 3)
 
 
+def _prepared(prefix: str, folder: Path, **vocab) -> tuple[NMTDataModule, list, list[list[str]]]:
+    """The DataModule, its SentencePiece models, and the text of the batches that are timed."""
+    dm = NMTDataModule(f"{prefix}.{{lang}}", *LANGUAGES, batch_size=128, cache_dir=folder, vocab=vocab)
+    models = [spm.SentencePieceProcessor(model_proto=own.to_bytes()) for own in dm.vocabs]
+    sides = dm.train_dataset.src_sentences, dm.train_dataset.tgt_sentences
+    return dm, models, [side[: 128 * _BATCHES] for side in sides]
+
+
 def loading(prefix: str, folder: Path) -> Iterator[Row]:
+    dm, models, texts = _prepared(prefix, folder)
+    dataset, encoded = dm.train_dataset, list(map(spm.SentencePieceProcessor.encode, models, texts))
+    lists = _pass(recipe.loader_of(list(zip(*encoded, strict=True))))
+    sampler = BucketBatchSampler(dataset, batch_size=128)
+    loaders = {
+        "`train_dataloader`": dm.train_dataloader(),
+        "`BucketBatchSampler` in a plain DataLoader": DataLoader(
+            dataset, batch_sampler=sampler, collate_fn=collate_fn
+        ),
+        "`ds[i]` in a plain DataLoader": DataLoader(
+            dataset, 128, True, collate_fn=lambda rows: collate_fn(list(rows))
+        ),
+    }
+    yield from ((what, _pass(loader), "recipe", lists) for what, loader in loaders.items())
+    for name, given in (("encode", texts[0]), ("decode", encoded[0])):
+        ours, theirs = (seconds(partial(getattr(own, name), given), 3) for own in (dm.src_vocab, models[0]))
+        yield f"`vocab.{name}`, a list", ours, "SentencePiece", theirs
+
+
+def _sample_each(models: list, rate: float, pairs: list) -> tuple:
+    encode = partial(spm.SentencePieceProcessor.encode, enable_sampling=True, alpha=rate, nbest_size=-1)
+    return recipe.collate([list(map(encode, models, pair)) for pair in pairs])
+
+
+def sampling(prefix: str, folder: Path) -> Iterator[Row]:
     for kind, rate in (("bpe", 0.1), ("unigram", 0.2)):
-        dm = NMTDataModule(
-            f"{prefix}.{{lang}}",
-            *LANGUAGES,
-            batch_size=128,
-            cache_dir=folder,
-            vocab={"kind": kind, "sampling": rate},
+        dm, models, texts = _prepared(prefix, folder, kind=kind, sampling=rate)
+        plain = DataLoader(
+            list(zip(*texts, strict=True)), 128, True, collate_fn=partial(_sample_each, models, rate)
         )
-        dataset, models = (
-            dm.train_dataset,
-            [spm.SentencePieceProcessor(model_proto=vocab.to_bytes()) for vocab in dm.vocabs],
-        )
-        texts = dataset.src_sentences[: 128 * _BATCHES], dataset.tgt_sentences[: 128 * _BATCHES]
-        pairs = list(zip(*texts, strict=True))
-        if kind == "bpe":
-            encoded = list(zip(*map(spm.SentencePieceProcessor.encode, models, texts), strict=True))
-            lists = _pass(recipe.loader_of(encoded))
-            sampler = BucketBatchSampler(dataset, batch_size=128)
-            yield (
-                "`BucketBatchSampler` in a plain DataLoader",
-                _pass(DataLoader(dataset, batch_sampler=sampler, collate_fn=collate_fn)),
-                "recipe",
-                lists,
-            )
-            yield (
-                "`ds[i]` in a plain DataLoader",
-                _pass(DataLoader(dataset, 128, True, collate_fn=lambda rows: collate_fn(list(rows)))),
-                "recipe",
-                lists,
-            )
-            yield (
-                "`vocab.encode`, a list",
-                seconds(lambda: dm.src_vocab.encode(texts[0]), 3),
-                "SentencePiece",
-                seconds(lambda: models[0].encode(texts[0]), 3),
-            )
-            ids = [src for src, _ in encoded]
-            yield (
-                "`vocab.decode`, a list",
-                seconds(lambda: dm.src_vocab.decode(ids), 3),
-                "SentencePiece",
-                seconds(lambda: models[0].decode(ids), 3),
-            )
-
-        def sample(rows, models=models, rate=rate):
-            options = {"enable_sampling": True, "alpha": rate, "nbest_size": -1}
-            return recipe.collate(
-                [
-                    [model.encode(text, **options) for model, text in zip(models, pair, strict=True)]
-                    for pair in rows
-                ]
-            )
-
         yield (
             f"sampled subwords, {kind}",
             _pass(dm.train_dataloader()),
             "SentencePiece's sampler",
-            _pass(DataLoader(pairs, 128, True, collate_fn=sample)),
+            _pass(plain),
         )
 
 
@@ -227,7 +213,7 @@ def commands(prefix: str, folder: Path) -> Iterator[Row]:
     def ours(*arguments: object) -> float:
         return _command("-m", "lingo_dm", *arguments, cwd=folder)
 
-    by_pandas = "import sys, pandas; pandas.read_csv('theirs.tsv', sep='\\t').to_json('p.jsonl', orient='records', lines=True)"
+    by_pandas = "import pandas; pandas.read_table('theirs.tsv').to_json('p', orient='records', lines=True)"
     yield (
         "`lingo-dm convert`",
         ours("convert", "theirs.tsv", "c.jsonl"),

@@ -48,9 +48,7 @@ def _train(config: dict, dm: NMTDataModule, steps: int) -> tuple[Translator, dic
 def bleu() -> None:
     config = _config("multi30k.yaml")
     _, scores, minutes = _train(config, _data(config, val=_multi30k("val")), config["trainer"]["max_steps"])
-    print(
-        f"test2016: BLEU {scores['test_bleu']:.1f}, chrF {scores['test_chrf']:.1f} after {minutes:.1f} minutes"
-    )
+    print(f"test2016 BLEU {scores['test_bleu']:.1f}, after {minutes:.1f} minutes")
 
 
 def slip() -> None:

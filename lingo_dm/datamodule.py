@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 from lingo_dm.batching import BucketBatchSampler, NMTDataset
 from lingo_dm.batching.loader import ResumableLoader, ShardedLoader, make_loader
 from lingo_dm.batching.subwords import SubwordSampling
-from lingo_dm.batching.trainer_clock import TrainerSampler, batches_trained
+from lingo_dm.batching.trainer_clock import TrainerSampler
 from lingo_dm.checkpoints import (
     data_state,
     find_data_state,
@@ -68,7 +68,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
                 self._open()
             weights = [source.weight for source in self.train]
             facts = self._data.digest, self.seed, self.budget, weights, self.temperature, self.vocab.sampling
-        self._just_prepared = False
+        self._just_prepared, self._restored_from = False, None
         if self._running and self._running.world_size > 1 and dist.is_initialized():
             _require_agreement(facts)
 
@@ -131,7 +131,13 @@ class NMTDataModule(DataSettings, LightningDataModule):
     def train_dataset(self) -> NMTDataset:
         if not self.train:
             raise LingoError("There is no training data: give `train`.")
-        return self.datasets("train")[""]
+        dataset = self.datasets("train")[""]
+        dataset.mix = self.mix(dataset.packed.sizes_by_source())
+        if self.vocab.sampling and dataset.sampling is None:
+            dataset.sampling = SubwordSampling(
+                dataset.packed, self.vocabs, self.vocab.sampling, self.max_length, self.seed
+            )
+        return dataset
 
     @property
     def val_dataset(self) -> NMTDataset:
@@ -146,46 +152,18 @@ class NMTDataModule(DataSettings, LightningDataModule):
     def train_dataloader(self) -> DataLoader:
         self._restore_across_classes()
         self._save_arguments()  # the Tuner may have changed the budget
-        dataset = self.train_dataset
-        dataset.mix = self.mix(dataset.packed.sizes_by_source())
-        if self.vocab.sampling:
-            dataset.sampling = SubwordSampling(
-                dataset.packed, self.vocabs, self.vocab.sampling, self.max_length, self.seed
-            )
         trainer = self._running
         if trainer and trainer.state.fn == TrainerFn.FITTING:
             remember_vocabs(trainer.lightning_module, self.vocabs)
-            self._sampler = self._trainer_sampler(dataset, trainer)
+            sampler = self._new_sampler(TrainerSampler, self.train_dataset)
+            sampler.trainer = trainer
         else:
-            self._sampler = self._free_sampler(dataset)
-        self._place = None
+            sampler = self._new_sampler(BucketBatchSampler, self.train_dataset)
+        self._sampler, self._place = sampler.carry_on(self._sampler, self._place), None
         return self._loader(ResumableLoader, self._sampler)
 
-    def _trainer_sampler(self, dataset: NMTDataset, trainer: Trainer) -> TrainerSampler:
-        sampler, earlier = self._new_sampler(TrainerSampler, dataset), self._sampler
-        sampler.trainer = trainer
-        if self._place and self._place["count"] == batches_trained(trainer):
-            sampler.load_state_dict(self._place)
-            sampler.align_trainer()
-        elif isinstance(earlier, TrainerSampler) and earlier.trainer is trainer and batches_trained(trainer):
-            if earlier.serves_like(sampler):
-                return earlier
-            sampler.load_state_dict(earlier.state_dict())
-        return sampler
-
-    def _free_sampler(self, dataset: NMTDataset) -> BucketBatchSampler:
-        """With no Trainer, a new loader goes on where the last complete pass ended."""
-        sampler, earlier = self._new_sampler(BucketBatchSampler, dataset), self._sampler
-        if self._place:
-            sampler.load_state_dict(self._place)
-        elif earlier is not None and not isinstance(earlier, TrainerSampler):
-            if earlier.serves_like(sampler):
-                return earlier
-            sampler.load_state_dict(earlier.next_pass_state())
-        return sampler
-
     def val_dataloader(self) -> DataLoader | dict[str, DataLoader] | list[DataLoader]:
-        if not (loaders := self._evaluation_loaders("val")):  # it was the user's intention
+        if not (loaders := self._evaluation_loaders("val")):  # val=0 is meant
             warnings.filterwarnings("ignore", "Total length of `list` across ranks is zero")
         return loaders or []
 
@@ -213,17 +191,9 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     def _new_sampler(self, kind: Any, dataset: NMTDataset, shuffle: bool = True) -> Any:
         self._check()
-        budget, trainer = self.budget, self._running
+        budget, trainer = self.budget.arguments(), self._running
         ranks = {"rank": trainer.global_rank, "world_size": trainer.world_size} if trainer else {}
-        return kind(
-            dataset,
-            budget.max_tokens or None,
-            budget.batch_size or None,
-            budget.bucketing,
-            shuffle,
-            self.seed,
-            **ranks,
-        )
+        return kind(dataset, shuffle=shuffle, seed=self.seed, **budget, **ranks)
 
     def _loader(self, kind: type[ShardedLoader], sampler: BucketBatchSampler) -> DataLoader:
         on_cuda = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"

@@ -65,7 +65,8 @@ def _build(inputs: Inputs, folder: Path, executor: Executor) -> None:
     ledger, vocabs, encoded = _split_and_encode(inputs, parts, scan, cleaned, scratch, executor)
     del scan
 
-    usage, sets = Usage(vocabs), []
+    usage = Usage(vocabs)
+    sets: list[store.StoredSet] = []
     for split in SPLITS:
         own = [part for part in parts if part.role == split] or [
             part for part in parts if part.role == "train"

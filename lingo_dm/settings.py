@@ -4,10 +4,12 @@ import inspect
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import astuple, fields, replace
+from dataclasses import fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
+
+import numpy as np
 
 from lingo_dm.cleaning import CleaningOptions
 from lingo_dm.errors import LingoError
@@ -81,19 +83,22 @@ class DataSettings:
         super().__init__()
         self.src_lang, self.tgt_lang = _language("src_lang", src_lang), _language("tgt_lang", tgt_lang)
         require_choice("on_misaligned", on_misaligned, ("repair", "raise", "warn", "ignore"))
-        if not (isinstance(temperature, Real) and temperature > 0):
+        if not (isinstance(temperature, int | float | np.number) and temperature > 0):
             raise LingoError(f"temperature must be above 0, not {temperature!r}.")
         self.train = [] if train is None else _sources(train)
         self.val, self.test = _held_out("val", val), _held_out("test", test)
         self.predict = None if predict is None else os.fspath(predict)
         self.vocab = _vocab_options(vocab, self.src_lang, self.tgt_lang)
-        self.cleaning = as_options(CleaningOptions, cleaning, "cleaning")
-        self.cleaning = replace(self.cleaning, filters=list(self.cleaning.filters))
+        cleaning = as_options(CleaningOptions, cleaning, "cleaning")
+        self.cleaning = replace(cleaning, filters=list(cleaning.filters))
         self.on_misaligned = on_misaligned
         self.max_length = require_count("max_length", max_length, 3)
         # The one not in use is 0: Lightning's Tuner cannot start from None.
-        self.max_tokens, self.batch_size, self.bucketing = astuple(
-            Budget.of(max_tokens, batch_size, bucketing)
+        budget = Budget.of(max_tokens, batch_size, bucketing)
+        self.max_tokens, self.batch_size, self.bucketing = (
+            budget.max_tokens,
+            budget.batch_size,
+            budget.bucketing,
         )
         self.temperature = float(temperature)
         self.seed = require_count("seed", seed, 0)
@@ -146,11 +151,7 @@ class DataSettings:
                 config[name] = plain(value.item() if hasattr(value, "item") else value)
             except TypeError:
                 config.pop("train", None)  # or other data would be prepared in silence
-        return {
-            **config,
-            "max_tokens": self.budget.max_tokens or None,
-            "batch_size": self.budget.batch_size or None,
-        }
+        return {**config, **self.budget.arguments()}
 
 
 def _language(name: str, value: object) -> str:

@@ -91,6 +91,11 @@ class NMTDataset(Dataset):
         owners = np.searchsorted(np.cumsum([segment.size for segment in segments]), rows, side="right")
         return [(segments[owner].src_lang, segments[owner].tgt_lang) for owner in owners]
 
+    @property
+    def digest(self) -> str:
+        """Names the pairs and their `lengths`: a saved place holds for no others."""
+        return self.packed.digest + (self.sampling.digest if self.sampling else "")
+
     def lengths(self) -> tuple[np.ndarray, np.ndarray]:
         """The most tokens that each source and each target takes in a batch."""
         src, tgt = self.packed.pairs["src"], self.packed.pairs["tgt"]

@@ -78,7 +78,7 @@ class BucketBatchSampler(BatchSampler):
                 self.seed,
                 world_size,
             )
-            self._course = Course(plan, self.dataset.packed.digest, self._place)
+            self._course = Course(plan, self.dataset.digest, self._place)
         return self._course
 
     @cached_property
@@ -122,9 +122,23 @@ class BucketBatchSampler(BatchSampler):
                 self._count = self._handed
             yield item
 
-    def serves_like(self, other: "BucketBatchSampler") -> bool:
-        mine, theirs = ((one.dataset, one.budget, one.seed, one.course.plan.mix) for one in (self, other))
-        return mine == theirs
+    def carry_on(
+        self, earlier: "BucketBatchSampler | None", place: dict[str, Any] | None
+    ) -> "BucketBatchSampler":
+        """The sampler for a new loader, which goes on from a saved place or from an earlier loader."""
+        if place:
+            self.load_state_dict(place)
+        elif earlier is not None and self._succeeds(earlier):
+            mine, theirs = (
+                (one.dataset, one.budget, one.seed, one.course.plan.mix) for one in (self, earlier)
+            )
+            if mine == theirs:
+                return earlier
+            self.load_state_dict(earlier.course.place(earlier._next_pass()[0]))
+        return self
+
+    def _succeeds(self, earlier: "BucketBatchSampler") -> bool:
+        return type(earlier) is type(self)
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass this epoch."""
@@ -134,9 +148,6 @@ class BucketBatchSampler(BatchSampler):
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch that was handed over. It is the same on every rank."""
         return self.course.place(self._handed)
-
-    def next_pass_state(self) -> dict[str, Any]:
-        return self.course.place(self._count)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._place, self._course = state, None

@@ -1,6 +1,7 @@
 """Subword sampling that keeps to a batch plan."""
 
 import numpy as np
+import xxhash
 
 from lingo_dm.errors import LingoError
 from lingo_dm.packing import PackedPairs, Vocabs, pad
@@ -35,6 +36,7 @@ class SubwordSampling:
             every = np.arange(packed.pairs[name].max() + 1)
             limits = np.ceil(growth * every + _DEVIATIONS * np.sqrt(variance * every)) + 1
             self._limits.append(np.minimum(limits, max_length).astype(np.int32))
+        self.digest = xxhash.xxh3_64_hexdigest(np.concatenate(self._limits).data)
 
     def limits(self, side: int, lengths: np.ndarray) -> np.ndarray:
         return self._limits[side][lengths]

@@ -7,10 +7,6 @@ from lightning.pytorch import Trainer
 from lingo_dm.batching.sampler import BucketBatchSampler
 
 
-def batches_trained(trainer: Trainer) -> int:
-    return trainer.fit_loop.epoch_loop.batch_progress.total.processed
-
-
 class TrainerSampler(BucketBatchSampler):
     """Takes its place from the number of batches that the Trainer has trained on.
 
@@ -20,27 +16,42 @@ class TrainerSampler(BucketBatchSampler):
 
     trainer: Trainer
 
+    @property
+    def _progress(self) -> Any:
+        return self.trainer.fit_loop.epoch_loop.batch_progress
+
+    @property
+    def _trained(self) -> int:
+        return self._progress.total.processed
+
     def _next_pass(self) -> tuple[int, int]:
-        return 0 if self.trainer.overfit_batches else batches_trained(self.trainer), len(self)
+        return 0 if self.trainer.overfit_batches else self._trained, len(self)  # type: ignore[attr-defined]
 
     def state_dict(self) -> dict[str, Any]:
-        return self.course.place(batches_trained(self.trainer))
+        return self.course.place(self._trained)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if state != self._place:  # a checkpoint holds it twice: for the DataModule and for the loader
             super().load_state_dict(state)
 
-    def align_trainer(self) -> None:
+    def carry_on(
+        self, earlier: BucketBatchSampler | None, place: dict[str, Any] | None
+    ) -> BucketBatchSampler:
+        # A place counts only if the Trainer was restored from the same checkpoint.
+        if not (place and place["count"] == self._trained):
+            return super().carry_on(earlier, None)
+        self.load_state_dict(place)
+        self._align_trainer()
+        return self
+
+    def _succeeds(self, earlier: BucketBatchSampler) -> bool:
+        return isinstance(earlier, TrainerSampler) and earlier.trainer is self.trainer and self._trained > 0
+
+    def _align_trainer(self) -> None:
         """After a resume with another plan, have Lightning end its epoch when the data's ends."""
-        progress = self.trainer.fit_loop.epoch_loop.batch_progress
-        whole_epochs = (
-            isinstance(self.trainer.limit_train_batches, float) and self.trainer.limit_train_batches == 1
-        )
-        if not (self.course.replanned and whole_epochs and progress.current.processed):
-            return
-        left = 0 if progress.is_last_batch else self.course.locate(batches_trained(self.trainer))[2]
-        shift = len(self) - left - progress.current.processed
-        progress.current.ready += shift
-        progress.current.started += shift
-        progress.current.processed += shift
-        progress.current.completed += shift
+        current, limit = self._progress.current, self.trainer.limit_train_batches
+        if self.course.replanned and current.processed and isinstance(limit, float) and limit == 1:
+            left = 0 if self._progress.is_last_batch else self.course.locate(self._trained)[2]
+            shift = len(self) - left - current.processed
+            for counter in ("ready", "started", "processed", "completed"):
+                setattr(current, counter, getattr(current, counter) + shift)

@@ -50,9 +50,8 @@ def run(command: str, argv: list[str]) -> int:
     for suffix, content in (("json", json.dumps(report.to_dict(), indent=1)), ("html", report.to_html())):
         with atomic_write(f"{stem}.{suffix}") as file:
             file.write(content.encode())
-    print(
-        f"{'Report':<11}{stem}.html, {stem}.json; every dropped row is in {prepared.folder / 'dropped.parquet'}"
-    )
+    print(f"{'Report':<11}{stem}.html, {stem}.json")
+    print(f"{'All drops':<11}{prepared.folder / 'dropped.parquet'}")
     if arguments.export:
         export(prepared, arguments.export, inputs)
         print(f"{'Exported':<11}{arguments.export}")

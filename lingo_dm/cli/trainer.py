@@ -28,15 +28,15 @@ class TranslationWriter(Callback):
     def on_predict_batch_end(
         self,
         trainer: Trainer,
-        module: LightningModule,
+        pl_module: LightningModule,
         outputs: Sequence[str],
         batch: Batch,
-        *_: Any,
-        **__: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
     ) -> None:
         self._lines.update(zip(batch.index.tolist(), outputs, strict=True))
 
-    def on_predict_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_predict_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         shares: list[Any] = [self._lines] * trainer.world_size
         if trainer.world_size > 1:
             dist.all_gather_object(shares, self._lines)

@@ -72,7 +72,7 @@ class Translator(LightningModule):
     def _build(self, vocabs: Vocabs) -> None:
         shape = (self.hparams[name] for name in ("width", "layers", "heads", "feedforward", "dropout"))
         self.vocabs = vocabs
-        self.network = Network(vocabs, *shape).to(self.device, self.dtype).train(self.training)
+        self.network = Network(vocabs, *shape).to(self.device).type(self.dtype).train(self.training)
 
     def get_extra_state(self) -> Tensor:
         return vocabs_to_state(self._known_vocabs())
@@ -205,10 +205,11 @@ class Translator(LightningModule):
         if isinstance(sentences, str):
             raise LingoError("translate takes a list of sentences: put the string in one.")
         dataset = NMTDataset.from_sentences(
-            pa.array(sentences, pa.large_string()), self._known_vocabs(), tgt_lang
+            pa.array(sentences, pa.large_string()), self._known_vocabs(), tgt_lang or ""
         )
         lengths = dataset.lengths()[0]
-        order, translations = lengths.argsort(kind="stable"), {}
+        order = lengths.argsort(kind="stable")
+        translations: dict[int, str] = {}
         stops = cut_in_order(lengths[order], Budget.of(None, None), 1).cumsum().tolist()
         was_training = self.training
         self.eval()

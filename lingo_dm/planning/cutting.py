@@ -3,6 +3,7 @@
 import heapq
 from bisect import bisect_left
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,14 @@ class Budget:
             return cls(0, require_count("batch_size", batch_size, 1), bool(bucketing))
         tokens = DEFAULT_MAX_TOKENS if max_tokens is None else max_tokens
         return cls(require_count("max_tokens", tokens, 1), 0, bool(bucketing))
+
+    def arguments(self) -> dict[str, Any]:
+        """The inverse of `of`."""
+        return {
+            "max_tokens": self.max_tokens or None,
+            "batch_size": self.batch_size or None,
+            "bucketing": self.bucketing,
+        }
 
 
 def _greedy_runs(histogram: np.ndarray, max_tokens: int) -> list[tuple[int, int]]:
@@ -70,10 +79,11 @@ def cut_in_order(widths: np.ndarray, budget: Budget, world_size: int) -> np.ndar
     if budget.batch_size:
         sizes = cut_by_count(len(widths), budget.batch_size, world_size)
         return sizes[np.argsort(sizes == 0, kind="stable")]
-    found, start = [], 0
+    found: list[int] = []
+    start = 0
     while start < len(widths):
         ahead = np.maximum.accumulate(widths[start : start + budget.max_tokens // int(widths[start])])
-        found.append(max(1, np.count_nonzero(ahead * np.arange(1, len(ahead) + 1) <= budget.max_tokens)))
+        found.append(max(1, int(np.sum(ahead * np.arange(1, len(ahead) + 1) <= budget.max_tokens))))
         start += found[-1]
     batches = -(-len(found) // world_size) * world_size
     sizes = _split_up(np.array(found, np.int64), min(batches, len(widths)))

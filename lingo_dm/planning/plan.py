@@ -45,7 +45,7 @@ class Plan:
     def _keys(self) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's width and how much longer its source is: in 16 bits, which NumPy sorts by radix."""
         longest = max(self.src_lengths.max(initial=0), self.tgt_lengths.max(initial=0))
-        small = np.int16 if longest < 2**15 else np.int32
+        small: type[np.signedinteger] = np.int16 if longest < 2**15 else np.int32
         src, tgt = self.src_lengths.astype(small), self.tgt_lengths.astype(small)
         return np.maximum(src, tgt), src - tgt
 

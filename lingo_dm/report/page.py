@@ -29,12 +29,14 @@ def _evidence_chart(diagnosis: Mapping[str, Any], marked: Mapping[str, Any]) -> 
     bins = diagnosis["profile"]
     values = [one[name] for one in bins for name in ("paired", "mispaired")]
     low, high = min([*values, 0]), max([*values, 1])
-    lines = {
-        name: " ".join(
-            f"{edge / diagnosis['rows'] * _WIDTH:.1f},{5 + (high - one[name]) / (high - low) * (_HEIGHT - 10):.1f}"
-            for one in bins
-            for edge in (one["start"], one["stop"])
+
+    def point(row: int, value: float) -> str:
+        return (
+            f"{row / diagnosis['rows'] * _WIDTH:.1f},{5 + (high - value) / (high - low) * (_HEIGHT - 10):.1f}"
         )
+
+    lines = {
+        name: " ".join(point(one[edge], one[name]) for one in bins for edge in ("start", "stop"))
         for name in ("paired", "mispaired")
     }
     scale = _WIDTH / max(1, marked["rows"])

@@ -90,7 +90,8 @@ class Report:
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.
         style = "width:100%;height:42em;border:0"
-        return f'<iframe sandbox title="Data report" style="{style}" srcdoc="{html.escape(self.to_html())}"></iframe>'
+        page = html.escape(self.to_html())
+        return f'<iframe sandbox title="Data report" style="{style}" srcdoc="{page}"></iframe>'
 
     def __repr__(self) -> str:
         return summarize(self.to_dict())

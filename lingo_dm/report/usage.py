@@ -36,7 +36,7 @@ class Usage:
     def _describe(self, side: int) -> dict[str, Any]:
         vocab, train = self._vocabs[side], self._tokens["train"][side]
         counts = {split: both[side] for split, both in self._tokens.items() if both[side].any()}
-        byte_ids = vocab.byte_ids if isinstance(vocab, PieceVocab) else []
+        byte_ids = vocab.byte_ids if isinstance(vocab, PieceVocab) else np.zeros(0, int)
         return {
             "kind": vocab.kind,
             "size": len(vocab),
@@ -60,7 +60,7 @@ class Usage:
                 remedy = (
                     'Raise vocab.size, lower vocab.min_freq, or use kind="bpe", which has no unknown tokens.'
                     if isinstance(vocab, WordVocab)
-                    else f"Train a vocabulary on this data, with a size of at least {SMALLEST_SIZE_WITH_BYTES}."
+                    else f"Train a vocabulary on this data, of size {SMALLEST_SIZE_WITH_BYTES} or more."
                 )
                 found.append(f"{rate:.1%} of the {side} tokens in {split} are unknown. {remedy}")
         return found

@@ -69,7 +69,7 @@ def take_in(
 
 def _tidy(
     shard: Shard, keep_tidied: bool, replace_marks: bool, measure: bool
-) -> tuple[Shard, np.ndarray | None, list[pa.Table]]:
+) -> tuple[Shard, np.ndarray, list[pa.Table]]:
     table, changes = shard.read(), []
     for position, side in enumerate(("src", "tgt")):
         stored = text = table[side].combine_chunks()
@@ -87,7 +87,7 @@ def _tidy(
         # Under a new name, so that a task that is run twice finds the same input.
         shard = replace(shard, path=shard.path.removesuffix(".arrow") + "-tidied.arrow")
         write_table(table, shard.path)
-    return shard, measure_rows(table) if measure else None, changes if keep_tidied else []
+    return shard, measure_rows(table) if measure else np.zeros(0), changes if keep_tidied else []
 
 
 def _has_mark(texts: pa.Array) -> np.ndarray:

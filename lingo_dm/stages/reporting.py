@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lingo_dm.ledger import SPLITS, Ledger
@@ -127,24 +128,21 @@ def _repair_samples(part: Part, found: Findings) -> list[dict[str, Any]]:
     """The sample rows of the first suspect ranges, each with the target that it has now."""
     if found.before is None or found.after is None:
         return []
-    wanted = [
-        (one.src_file, sample) for one in found.before.suspects[:_FILES_NAMED] for sample in one.samples
-    ]
     numbers = {src: number for number, (src, _) in enumerate(part.files)}
-    shown = [
-        {"file": file, "line": sample.line, "src": sample.src, "before": sample.tgt, "after": None}
-        for file, sample in wanted
-    ]
-    for shard in part.shards:
-        rows = shard.read()
-        files, lines = rows["file"].to_numpy(), rows["src_line"].to_numpy()
-        for one in shown:
-            for row in np.flatnonzero((lines == one["line"]) & (files == numbers[one["file"]]))[:1]:
-                one["after"] = rows["tgt"][int(row)].as_py()
-    return [
-        {
-            key: value[:_SAMPLE_CHARACTERS] if key != "file" and isinstance(value, str) else value
-            for key, value in one.items()
-        }
-        for one in shown
-    ]
+    rows, shown = part.read(), []
+    for suspect in found.before.suspects[:_FILES_NAMED]:
+        in_file = pc.equal(rows["file"], numbers[suspect.src_file])
+        for sample in suspect.samples:
+            row = pc.index(pc.and_(in_file, pc.equal(rows["src_line"], sample.line)), True).as_py()
+            texts = {
+                "src": sample.src,
+                "before": sample.tgt,
+                "after": rows["tgt"][row].as_py() if row >= 0 else None,
+            }
+            shown.append(
+                {
+                    "line": sample.line,
+                    **{key: text and text[:_SAMPLE_CHARACTERS] for key, text in texts.items()},
+                }
+            )
+    return shown

@@ -54,7 +54,7 @@ class Vocab(ABC):
     def _encode(self, texts: list[str]) -> list[list[int]]: ...
 
     @abstractmethod
-    def _decode(self, ids: list[int]) -> str: ...
+    def _decode(self, rows: list[list[int]]) -> list[str]: ...
 
     @overload
     def encode(self, text: str) -> list[int]: ...  # type: ignore[overload-overlap]
@@ -76,13 +76,23 @@ class Vocab(ABC):
         ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
         if isinstance(ids, int):
             ids = [ids]
-        if ids and np.ndim(ids[0]):
-            return [self.decode(row) for row in ids]
+        several = bool(ids) and np.ndim(ids[0]) > 0
+        rows = (
+            [row.tolist() if hasattr(row, "tolist") else row for row in ids]
+            if several
+            else [list(map(int, ids))]
+        )
+        try:
+            texts = self._decode(rows)
+        except IndexError as error:
+            raise LingoError(
+                f"Ids must lie in 0..{len(self) - 1}: these come from another vocabulary."
+            ) from error
+        return texts if several else texts[0]
+
+    def _without_silent(self, rows: list[list[int]]) -> list[list[int]]:
         silent = self.silent_ids
-        kept = [number for number in map(int, ids) if number not in silent]
-        if kept and not 0 <= min(kept) <= max(kept) < len(self):
-            raise LingoError(f"Ids must lie in 0..{len(self) - 1}: these come from another vocabulary.")
-        return self._decode(kept)
+        return [[number for number in row if number not in silent] for row in rows]
 
     def id_to_token(self, number: int) -> str:
         return self.tokens[number]

@@ -75,7 +75,7 @@ def _slot(edges: np.ndarray, node: int, byte: int) -> int:
 @kernel
 def _build_trie(pieces: _Pieces) -> None:
     for piece in range(len(pieces.scores)):
-        node = np.int64(_ROOT)
+        node = _ROOT
         for at in range(pieces.offsets[piece], pieces.offsets[piece + 1]):
             child = _slot(pieces.edges, node, pieces.spellings[at])
             pieces.edges[child] = node * 256 + pieces.spellings[at]
@@ -120,7 +120,7 @@ def _margins(
                 best[end] = second[end] = -1e30
             best[0] = 0
             for start in range(size):
-                node = np.int64(_ROOT)
+                node = _ROOT
                 for end in range(start + 1, size + 1):
                     node = _slot(edges, node, text[end - 1])
                     if edges[node] == -1:
@@ -162,7 +162,7 @@ def _draw_unigram(
             scale = 1 / mass[start]
             for end in range(start, size + 1):
                 mass[end] *= scale
-        node = np.int64(_ROOT)
+        node = _ROOT
         for end in range(start + 1, size + 1):
             node = _slot(edges, node, text[end - 1])
             if edges[node] == -1:
@@ -211,7 +211,7 @@ def _draw_bpe(
         end = start + 1
         while end < size and text[end] & 0xC0 == 0x80:
             end += 1
-        node = _walk(edges, np.int64(_ROOT), text, start, end)
+        node = _walk(edges, _ROOT, text, start, end)
         links[0, start], links[1, start], links[2, start], gain[start] = piece_at[node], end, node, np.nan
         start = end
     while True:
@@ -257,7 +257,7 @@ def _sample(
     for row in range(len(ids)):
         given, state = ids[row], states[row]
         for attempt in range(_TRIES + 1):
-            at = count = np.int64(0)
+            at = count = 0
             while at < lengths[row] and count <= limits[row]:
                 first = at
                 at, size = _spell_word(pieces, given, at, lengths[row], text)

@@ -1,7 +1,8 @@
 """Vocabularies backed by a SentencePiece model, ours or anyone's."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Sequence, Sized
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +22,10 @@ _LENGTH_BYTES = 4
 _MAGIC = b'{"lingo_dm": '
 
 _RUN_BYTES = 512
+
+
+def _threads_for(items: Sized) -> int:
+    return min(1 + len(items) // 200, os.cpu_count() or 1, 8)
 
 
 class PieceVocab(Vocab):
@@ -84,7 +89,7 @@ class PieceVocab(Vocab):
             texts = list(map(str.lower, texts))
         if len(texts) == 1:
             return [self.processor.encode(texts[0])]
-        return self.processor.encode(texts, num_threads=1)
+        return self.processor.encode(texts, num_threads=_threads_for(texts))
 
     def _encode_whole(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         return pa.array(self._encode(texts.to_pylist()), pa.large_list(pa.int32()))
@@ -148,8 +153,11 @@ class PieceVocab(Vocab):
         rows = np.searchsorted(words.offsets, places, side="right") - 1
         return np.unique(rows[margins[words.indices[places]] <= rounding[rows]])
 
-    def _decode(self, ids: list[int]) -> str:
-        return self.processor.decode(ids) if ids else ""
+    def _decode(self, rows: list[list[int]]) -> list[str]:
+        if len(self) > self._pieces:  # SentencePiece leaves out its own control ids, but knows no others
+            rows = self._without_silent(rows)
+        texts = iter(self.processor.decode(list(filter(None, rows)), num_threads=_threads_for(rows)))
+        return [next(texts) if row else "" for row in rows]
 
     def to_bytes(self) -> bytes:
         settings = {"format": FORMAT_VERSION, "lowercase": self.lowercase, "tags": self.tags}

@@ -76,8 +76,11 @@ class WordVocab(Vocab):
         ids = places.fill_null(self.unk_id - len(SPECIALS)).to_numpy() + len(SPECIALS)
         return pa.LargeListArray.from_arrays(np.arange(len(ids) + 1), ids)
 
-    def _decode(self, ids: list[int]) -> str:
-        return ("" if self.kind == "char" else " ").join(map(self.tokens.__getitem__, ids))
+    def _decode(self, rows: list[list[int]]) -> list[str]:
+        if min((min(row, default=0) for row in rows), default=0) < 0:
+            raise IndexError("negative id")
+        glue = "" if self.kind == "char" else " "
+        return [glue.join(map(self.tokens.__getitem__, row)) for row in self._without_silent(rows)]
 
     def to_bytes(self) -> bytes:
         content = {
