@@ -15,6 +15,7 @@ from benchmarks.alignment_data import (
     repair_scores,
     slipped,
     strict_f1,
+    with_merges,
     with_swaps,
 )
 from lingo_dm.alignment import (
@@ -72,6 +73,14 @@ def beads(methods: tuple[str, ...] = ("length", "lexical")) -> None:
             print(f"| {name} | {method} | " + " | ".join(f"{figure:.3f}" for figure in figures) + " |")
 
 
+def merges() -> None:
+    """A stand-in for a cleanly translated book: real sentences, with a tenth of the beads merged."""
+    print("| corpus | strict F1 |\n|---|---|")
+    for name, (src, tgt) in clean_corpora(data_folder()).items():
+        document, gold = with_merges(src[:6500], tgt[:6500], 0.1)
+        print(f"| {name} | {strict_f1([(gold, align_documents([document])[0])]):.3f} |")
+
+
 def noise() -> None:
     print(
         "| corpus | swapped pairs removed | good pairs lost | lost from the clean corpus |\n|---|---|---|---|"
@@ -88,7 +97,7 @@ def embedding() -> None:
     beads(("embedding",))
 
 
-PARTS = {part.__name__: part for part in (diagnosis, repair, beads, noise, embedding)}
+PARTS = {part.__name__: part for part in (diagnosis, repair, beads, merges, noise, embedding)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

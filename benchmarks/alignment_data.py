@@ -90,6 +90,21 @@ def joined(lines: list[str], groups: list[tuple[int, ...]]) -> list[str]:
     return [" ".join(lines[line] for line in group) for group in groups]
 
 
+def with_merges(src: list[str], tgt: list[str], share: float) -> tuple[tuple[list[str], list[str]], list]:
+    """A document in which a share of the beads are merged on one side, and its true beads."""
+    rng, line = random.Random(0), 0
+    groups, gold = ([], []), []
+    while line < len(src) - 4:
+        size = rng.choices((2, 3, 4), (7, 2, 1))[0] if rng.random() < share else 1
+        lines, starts = tuple(range(line, line + size)), [len(side) for side in groups]
+        merged_side = rng.randrange(2)
+        for side in (0, 1):
+            groups[side].extend([lines] if side == merged_side else [(each,) for each in lines])
+        gold.append([range(start, len(side)) for start, side in zip(starts, groups, strict=True)])
+        line += size
+    return (joined(src, groups[0]), joined(tgt, groups[1])), gold
+
+
 def as_rows(*file_pairs: tuple[list[str], list[str]]) -> pa.Table:
     """A ROWS table, as the pipeline reads it from these pairs of line-parallel files."""
     tables = []

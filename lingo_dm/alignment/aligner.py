@@ -11,6 +11,7 @@ from lingo_dm.alignment.form import form_scores, gap_scores
 from lingo_dm.alignment.relatedness import chance_related
 from lingo_dm.alignment.search import IMPOSSIBLE, Gaps, Path, best_path, posteriors
 from lingo_dm.alignment.sketch import sketch_path
+from lingo_dm.alignment.wording import WordEvidence
 from lingo_dm.alignment.words import Side
 
 _MARGINS = (4, 2, 1, 1, 1, 1, 1)  # of the band around the last path, pass by pass
@@ -37,7 +38,28 @@ def _search(src: Side, tgt: Side, corners: np.ndarray, evidence: Sequence[Eviden
     if not len(src) or not len(tgt):
         count = len(src) + len(tgt)
         return Path.through(np.outer(np.arange(count + 1), [len(src) > 0, len(tgt) > 0]), np.ones(count))
-    path = sketch_path(src, tgt, corners)  # too rough to learn words from
+    path = _refine(src, tgt, corners, evidence, sketch_path(src, tgt, corners))
+    if evidence and _lost_its_way(path):
+        # The sketch may have missed a long gap. What the good passages teach makes a better one.
+        words = WordEvidence(src, tgt)
+        words.learn(path)
+        words.learn(path)
+        again = _refine(src, tgt, corners, evidence, sketch_path(words.glossed_source(), tgt, corners))
+        path = max(path, again, key=lambda each: each.confidence[each.paired].sum())
+    return path
+
+
+def _lost_its_way(path: Path) -> bool:
+    """Whether some passages look unrelated, or are riddled with gaps, while others are sound."""
+    if not path.paired.any():
+        return False
+    unrelated = np.mean(path.confidence[path.paired] < 0.1)
+    gaps = np.count_nonzero(path.paired[:-1] & ~path.paired[1:])
+    return bool(unrelated < 0.9 and (unrelated > 0.02 or gaps > 0.04 * path.paired.sum()))
+
+
+def _refine(src: Side, tgt: Side, corners: np.ndarray, evidence: Sequence[Evidence], path: Path) -> Path:
+    """Search around a sketch, which is too rough to learn words from, and then around each better path."""
     for number, margin in enumerate(_MARGINS):
         previous, band = path, Band.around(_anchors(path, 2 if number else 8), corners, margin)
         form = form_scores(band, src, tgt, corners, previous)

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lingo_dm.alignment.diagnosis import diagnose_rows
 from lingo_dm.alignment.rebuild import REPAIRED, rebuild
@@ -69,6 +70,13 @@ def _repair(
     after = diagnose_rows(result.rows, result.measures, files)
     if after.verdict == "misaligned":
         raise LingoError(f"{refusal}: it is still out of step afterwards. {advice}\n{after}")
+    # In a word list, say, the lost line could be anywhere in the runs that were taken on trust.
+    lost = (pc.sum(pc.binary_length(result.dropped[side])).as_py() for side in ("src", "tgt"))
+    if after.verdict == "undecided" and pairing.runs and any(lost):
+        raise LingoError(
+            f"{refusal}: its sides give too little evidence of where they part. "
+            f"Mend the files by hand.\n{before}"
+        )
     return AlignmentCheck(result.rows, result.dropped, result.repaired, before, after)
 
 

@@ -99,19 +99,19 @@ def _anchor_agreement(measures: np.ndarray) -> float:
 def _examine(rows: pa.Table, evidence: RowEvidence) -> tuple[list[Run], "_Contrast"]:
     """By the measures alone where they are clear, and otherwise with the help of words."""
     doc_starts = _starts(rows["doc"])
-    slips, contrast = find_slips(evidence, doc_starts), _contrast(evidence)
-    if contrast.lead >= _CLEAR_LEAD or any(slip.offset for slip in slips):
+    (slips, borderline), contrast = find_slips(evidence, doc_starts), _contrast(evidence)
+    if not borderline and (contrast.lead >= _CLEAR_LEAD or any(slip.offset for slip in slips)):
         return slips, contrast
     with_words = replace(evidence, words=_learn_words(rows, evidence))
     if with_words.words is None:
         return slips, contrast
     word_contrast = _contrast(with_words)
     if word_contrast.certainty > max(contrast.certainty, _CERTAIN):
-        return find_slips(with_words, doc_starts), word_contrast
-    if contrast.certainty > _CERTAIN:
+        return find_slips(with_words, doc_starts).slips, word_contrast
+    if contrast.certainty > _CERTAIN or any(slip.offset for slip in slips):
         return slips, contrast
     # Translations with this many recurring words would have shown themselves.
-    offsets = {slip.offset for slip in find_slips(with_words, doc_starts)}
+    offsets = {slip.offset for slip in find_slips(with_words, doc_starts).slips}
     return [Run(0, len(rows), offsets.pop() if len(offsets) == 1 else None)], word_contrast
 
 

@@ -18,8 +18,8 @@ from lingo_dm.arrays import kernel
 _HALF_WIDTH, _MOST_HALF_WIDTH = 600, 5000
 _SPREAD = 0.18  # loose, since the ratio is a guess
 _RATIO_STEP = 0.03  # guesses are rounded to this, so that documents share their tables
-_RARE = 30  # sightings
-_MERGE, _OPEN, _EXTEND = np.float32(-1.8), np.float32(-6.0), np.float32(-1.5)
+_RARE = 100  # sightings
+_MERGE, _OPEN, _EXTEND = np.float32(-1.8), np.float32(-9.0), np.float32(-1.0)
 _NEVER = np.float32(-1e30)
 # Bits of a node's record, above the two that name its best bead.
 _ENDS_SRC_GAP, _ENDS_TGT_GAP, _SRC_GAP_GOES_ON, _TGT_GAP_GOES_ON = 4, 8, 16, 32

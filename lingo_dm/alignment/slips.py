@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,31 +54,39 @@ def learn_evidence(measures: np.ndarray) -> RowEvidence:
     return RowEvidence(measures, informative, model)
 
 
-def find_slips(evidence: RowEvidence, doc_starts: np.ndarray) -> list[Run]:
+class Findings(NamedTuple):
+    slips: list[Run]
+    borderline: bool  # some stretch came close to the mark, on either side of it
+
+
+def find_slips(evidence: RowEvidence, doc_starts: np.ndarray) -> Findings:
     """Stretches of rows that are far better explained by another offset, or by none, than as paired."""
     count = len(evidence.measures)
     if evidence.informative.sum() < FEWEST_ROWS:
-        return []
+        return Findings([], False)
     costs = np.full(count, _SWITCH_COST, np.float32)
-    costs[doc_starts] -= min(np.log(count / max(len(doc_starts), 1)), _SWITCH_COST / 2)
-    slips = []
+    costs[doc_starts] -= min(np.log(count / len(doc_starts)), _SWITCH_COST / 2)  # documents slip whole
+    needed = 14 + 1.5 * np.log(count)  # nats; a longer corpus has more chances of a bad stretch
+    slips, borderline = [], False
     for in_step, group in groupby(evidence.follow(0, costs), key=lambda run: run.offset == 0):
         runs = list(group)
         start, stop = runs[0].start, runs[-1].stop
         if in_step or evidence.informative[start:stop].sum() < _SHORTEST_SLIP:
             continue
-        needed = 14 + 1.5 * np.log(count)  # nats; a longer corpus has more chances of a bad stretch
-        if _is_shifted(evidence, runs, needed):
+        shifted, unrelated = _gain_if_shifted(evidence, runs), _gain_if_unrelated(evidence, start, stop)
+        borderline |= max(shifted, unrelated) < 1.5 * needed
+        if shifted > needed:
             slips.append(Run(start, stop, _likely_offset(evidence, runs)))
-        elif _is_unrelated(evidence, start, stop, needed):
+        elif unrelated > needed:
             slips.append(Run(start, stop, _far_offset(evidence, start, stop)))
-    return slips
+    return Findings(slips, bool(borderline))
 
 
-def _is_shifted(evidence: RowEvidence, runs: list[Run], needed: float) -> bool:
-    """Whether the offsets of the runs beat both the pairing by position and their own mirror images.
+def _gain_if_shifted(evidence: RowEvidence, runs: list[Run]) -> float:
+    """By how many nats the offsets of the runs beat the pairing by position.
 
-    In a corpus that is sorted by length, any neighbour may fit better than the true partner.
+    They must beat their own mirror images too: in a corpus that is sorted by length, any neighbour
+    may fit better than the true partner.
     """
     scores = [
         evidence.score(start, min(stop, start + BLOCK), (offset, 0, -offset))
@@ -85,24 +94,21 @@ def _is_shifted(evidence: RowEvidence, runs: list[Run], needed: float) -> bool:
         if offset is not None
     ]
     if not scores:
-        return False
+        return 0.0
     gains = np.concatenate([block[:, :1] - block[:, 1:] for block in scores])
     gain = gains.sum(axis=0) - _SWITCH_COST * (len(scores) - 1)
-    spread = np.sqrt(np.square(gains).sum(axis=0))
-    steady = (gain > 0.4 * np.count_nonzero(abs(gains) > 0.02, axis=0)) | (
-        gain > 6 * spread
-    )  # no random walk
-    return bool(gain[0] > needed and gain[1] > needed / 2 and steady.all())
+    # A random walk gains too, given enough rows, but neither fast nor steadily.
+    fast = gain > 0.4 * np.count_nonzero(abs(gains) > 0.02, axis=0)
+    steady = gain > 6 * np.sqrt(np.square(gains).sum(axis=0))
+    return float(min(gain[0], 2 * gain[1])) if (fast | steady).all() else 0.0
 
 
-def _is_unrelated(evidence: RowEvidence, start: int, stop: int, needed: float) -> bool:
+def _gain_if_unrelated(evidence: RowEvidence, start: int, stop: int) -> float:
     rows = start + sample_rows(stop - start)
     measures = evidence.measures[rows[evidence.informative[rows]]]
-    return (
-        -evidence.score(start, min(stop, start + BLOCK), (0,)).sum() > needed
-        and (evidence.words is not None or _should_agree(measures))
-        and not _lengths_agree(measures)
-    )
+    if (evidence.words is None and not _should_agree(measures)) or _lengths_agree(measures):
+        return 0.0
+    return -float(evidence.score(start, min(stop, start + BLOCK), (0,)).sum())
 
 
 def are_sentences(measures: np.ndarray) -> bool:

@@ -1,5 +1,7 @@
 """What the words of a bead say for it, under the lexicon learnt from the previous path."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lingo_dm.alignment.band import SHAPES, WIDEST, Band
@@ -44,6 +46,16 @@ class WordEvidence:
             judge.learn(beads[1 - parity :: 2], _LESSONS_OF_A_JUDGE)
             scores[parity::2] = judge.score(beads.spans[parity::2])
         return scores
+
+    def glossed_source(self) -> Side:
+        """The source with each word replaced by its likeliest translation, where one stands out."""
+        starts, words, ratios, _ = self._forward
+        probabilities = ratios * self._tgt.word_counts[words] / max(len(self._tgt.words), 1)
+        order = np.argsort(probabilities, kind="stable")
+        order = order[probabilities[order] > 0.1]
+        glosses = np.arange(self._src.vocabulary_size, dtype=np.uint32)
+        glosses[np.searchsorted(starts, order, "right") - 1] = words[order]  # the last, and likeliest, wins
+        return replace(self._src, words=glosses[self._src.words])
 
     def add_to(self, scores: np.ndarray, band: Band) -> None:
         """Word order is ignored here, which lets neighbouring beads share their work."""

@@ -5,25 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.alignment_data import gold_documents, joined, strict_f1
+from benchmarks.alignment_data import gold_documents, strict_f1, with_merges
 from lingo_dm import LingoError, align_documents, align_one_to_one
 
 SMALL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 METHODS = ["length", "lexical"]
-
-
-def with_merges(src, tgt):
-    """Both sides with a fifth of the beads merged on one side, and the true beads."""
-    rng, line = random.Random(0), 0
-    groups, gold = ([], []), []
-    while line < len(src) - 4:
-        size, merged_side = rng.choices((1, 2, 3, 4), (80, 14, 4, 2))[0], rng.randrange(2)
-        lines, starts = tuple(range(line, line + size)), [len(side) for side in groups]
-        for side in (0, 1):
-            groups[side].extend([lines] if side == merged_side else [(each,) for each in lines])
-        gold.append([range(start, len(side)) for start, side in zip(starts, groups, strict=True)])
-        line += size
-    return (joined(src, groups[0]), joined(tgt, groups[1])), gold
 
 
 sentences = st.lists(st.text(max_size=30) | st.sampled_from(["", "Anna, 12.", "你好。", "สวัสดี"]), max_size=9)
@@ -39,14 +25,14 @@ def test_beads_hold_every_sentence_once_and_in_order(documents, method):
 
 @pytest.mark.parametrize(("method", "least"), [("length", 0.9), ("lexical", 0.99)])
 def test_merged_sentences_are_found(toy, method, least):
-    document, gold = with_merges(toy[0][:600], toy[1][:600])
+    document, gold = with_merges(toy[0][:600], toy[1][:600], 0.2)
     assert strict_f1([(gold, align_documents([document], method)[0])]) >= least
 
 
 def test_confidence_says_how_often_beads_are_right(toy):
     rng = random.Random(0)
     free_translation = ["x" * round(len(line) * rng.lognormvariate(0, 0.25)) for line in toy[0]]
-    document, gold = with_merges(toy[0], free_translation)
+    document, gold = with_merges(toy[0], free_translation, 0.2)
     truth = {tuple(map(tuple, bead)) for bead in gold}
     beads = align_documents([document], "length")[0]
     confidence, right = np.array([(bead.confidence, bead[:2] in truth) for bead in beads]).T
@@ -113,6 +99,15 @@ def test_embeddings_tell_what_lengths_and_spelling_cannot():
         ((3,), (2,)),
         ((4,), (3,)),
     ]
+
+
+def test_a_lost_chapter_of_a_free_translation_is_crossed(public_data):
+    chapters = gold_documents(public_data, "mac-dev")
+    src = [line for chapter in chapters[:3] + chapters[4:] for line in chapter["src"]]
+    pairs = align_one_to_one(src, [line for chapter in chapters for line in chapter["tgt"]])
+    orphans = set(chapters[3]["tgt"])
+    assert len(pairs) > 500
+    assert sum(tgt in orphans for _, tgt in pairs) <= 2
 
 
 @pytest.mark.parametrize(("name", "least"), [("textberg-dev", 0.905), ("parice", 0.94), ("mac-dev", 0.86)])

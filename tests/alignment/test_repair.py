@@ -106,6 +106,13 @@ def test_unrelated_texts_are_refused(toy, extra):
         check_files((toy[0][:400], toy[1][400 : 800 + extra]))
 
 
+def test_a_word_list_with_a_lost_line_is_refused():
+    rng = random.Random(0)
+    src, tgt = (["".join(rng.choices("abcdefgh", k=rng.randint(3, 9))) for _ in range(n)] for n in (900, 899))
+    with pytest.raises(LingoError, match="too little evidence of where they part"):
+        check_files((src, tgt))
+
+
 def test_losing_most_rows_is_refused(toy):
     with pytest.raises(LingoError, match="of 900 rows would be kept"):
         check_files((toy[0][:900], toy[1][:400]))
