@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -60,6 +61,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", default=["text", "tsv", "csv", "jsonl", "parquet", "tmx"])
     args = parser.parse_args()
+    warnings.filterwarnings("ignore", ".*as formulas")
     text = Corpus(args.prefix + ".{lang}", src_lang="en", tgt_lang="de")
     frame = load_data(text)
     peers = {
