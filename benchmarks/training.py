@@ -14,7 +14,7 @@ from benchmarks.common import ROOT, print_table, public_data
 from lingo_dm import Corpus, NMTDataModule, load_data, save_data
 from lingo_dm.model import Translator
 
-_SLIP_STEPS = 1000
+_SLIP_STEPS = 800
 
 
 def _config(name: str) -> dict:

@@ -20,7 +20,7 @@ model:
   feedforward: 512
   learning_rate: 0.004
   warmup_steps: 300
-  decay_steps: 1500
+  decay_steps: 1200
 trainer:
-  max_steps: 1500
+  max_steps: 1200
   gradient_clip_val: 1.0

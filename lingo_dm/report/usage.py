@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from lingo_dm.ledger import SPLITS
 from lingo_dm.packing import Vocabs
-from lingo_dm.text import SPACE_MARK
 from lingo_dm.vocab import PieceVocab, Vocab, WordVocab
 from lingo_dm.vocab.training import SMALLEST_SIZE_WITH_BYTES
 
@@ -67,8 +66,8 @@ class Usage:
 
 
 def _words(vocab: Vocab, counts: np.ndarray, sentences: int) -> int:
-    if vocab.kind == "word":
-        return counts.sum()
+    if isinstance(vocab, PieceVocab):
+        return counts[vocab.starts_word].sum()
     if vocab.kind == "char":
         return sentences + (counts[vocab.token_to_id(" ")] if " " in vocab else 0)
-    return counts[[token.startswith(SPACE_MARK) for token in vocab.tokens]].sum()
+    return counts.sum()

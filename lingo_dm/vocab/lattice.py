@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from lingo_dm.arrays import kernel, text_buffers
-from lingo_dm.text import SPACE_MARK
 
 _ROOT = 0
 _TRIES = 8  # samples drawn before a sentence that keeps coming out too long is left as it is
@@ -25,9 +24,10 @@ class _Pieces(NamedTuple):
 
 
 class Lattice:
-    def __init__(self, spellings: list[str], scores: np.ndarray, is_bpe: bool) -> None:
+    def __init__(
+        self, spellings: list[str], starts_word: np.ndarray, scores: np.ndarray, is_bpe: bool
+    ) -> None:
         data, offsets = text_buffers(pa.array(spellings, pa.large_string()))
-        starts_word = np.array([spelling.startswith(SPACE_MARK) for spelling in spellings])
         nodes = len(data) + 1
         for _ in range(2):  # the first build counts the nodes, so that the second is small enough to cache
             edges, piece_at = np.full((2, 1 << (2 * nodes).bit_length()), -1, np.int32)

@@ -74,11 +74,22 @@ class PieceVocab(Vocab):
         ordinary = (self._scores != 0) | np.signbit(self._scores)
         spellings = [piece if keep else "" for piece, keep in zip(self.tokens, ordinary, strict=False)]
         padding = len(self) - self._pieces
-        return Lattice(spellings + [""] * padding, np.pad(self._scores, (0, padding)), self.kind == "bpe")
+        scores = np.pad(self._scores, (0, padding))
+        return Lattice(spellings + [""] * padding, self.starts_word, scores, self.kind == "bpe")
+
+    @cached_property
+    def _token_array(self) -> pa.Array:
+        return pa.array(self.tokens)
+
+    @cached_property
+    def starts_word(self) -> np.ndarray:
+        """For each id, whether its piece begins with a space."""
+        return pc.starts_with(self._token_array, SPACE_MARK).to_numpy(zero_copy_only=False)
 
     @cached_property
     def _encodes_word_by_word(self) -> bool:
-        if any(SPACE_MARK in piece[1:] for piece in self.tokens) or SPACE_MARK not in self:
+        marks = pc.count_substring(self._token_array, SPACE_MARK).to_numpy()
+        if (marks != self.starts_word).any() or self.processor.piece_to_id(SPACE_MARK) == self.unk_id:
             return False
         return self.processor.normalize("a b") == f"{SPACE_MARK}a{SPACE_MARK}b" and not self.processor.encode(
             " "
@@ -111,7 +122,7 @@ class PieceVocab(Vocab):
             else:  # the model's normalization may add or remove words
                 irregular.append(number)
         flat = np.concatenate([np.zeros(0, np.int32), *ids])
-        cuts = np.append(np.flatnonzero(self._starts_word[flat]), len(flat))
+        cuts = np.append(np.flatnonzero(self.starts_word[flat]), len(flat))
         regular = np.ones(len(runs), np.bool_)
         regular[irregular] = False
         return self._completed(
@@ -126,10 +137,6 @@ class PieceVocab(Vocab):
             return ids
         places = np.where(done, done.cumsum(), len(ids) + (~done).cumsum()) - 1
         return pa.concat_arrays([ids, self._encode_whole(texts.filter(~done))]).take(places)
-
-    @cached_property
-    def _starts_word(self) -> np.ndarray:
-        return np.array([token.startswith(SPACE_MARK) for token in self.tokens])
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         if not self._encodes_word_by_word:
