@@ -60,13 +60,13 @@ def _repair(
     rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]], before: Diagnosis, keep_merged: bool
 ) -> AlignmentCheck:
     pairing = pair_anew(rows, learn_evidence(measures), before.suspect_ranges, keep_merged)
-    result = rebuild(rows, measures, files, pairing)
     refusal = f"{_name(files)} cannot be repaired"
     advice = f"Check that the two sides belong together. {_IGNORE}"
-    if 2 * result.rows_kept < len(rows):
+    if 2 * pairing.rows_kept() < len(rows):
         raise LingoError(
-            f"{refusal}: only {result.rows_kept:,} of {len(rows):,} rows would be kept. {advice}\n{before}"
+            f"{refusal}: only {pairing.rows_kept():,} of {len(rows):,} rows would be kept. {advice}\n{before}"
         )
+    result = rebuild(rows, measures, files, pairing)
     after = diagnose_rows(result.rows, result.measures, files)
     if after.verdict == "misaligned":
         raise LingoError(f"{refusal}: it is still out of step afterwards. {advice}\n{after}")

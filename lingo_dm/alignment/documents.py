@@ -41,9 +41,11 @@ def align_documents(
         raise LingoError(f"Unknown alignment method {method!r}. Choose one of: {', '.join(METHODS)}.")
     src_texts, tgt_texts, corners = _concatenate(documents)
     src, tgt = split_words(_to_arrow(src_texts), _to_arrow(tgt_texts))
-    evidence: list[Evidence] = [] if method == "length" else [WordEvidence(src, tgt)]
+    evidence: list[Evidence] = [WordEvidence(src, tgt)] if method == "lexical" else []
     if method == "embedding" and src_texts and tgt_texts:
-        evidence.append(EmbeddingEvidence(src, tgt, *embed(model, src_texts, tgt_texts)))
+        vectors = embed(model, src_texts, tgt_texts)
+        # The vectors know most of what the words do, so the words count for less.
+        evidence = [WordEvidence(src, tgt, weight=0.3), EmbeddingEvidence(src, tgt, *vectors)]
     return [
         [
             Bead(tuple(range(*span[:2])), tuple(range(*span[2:])), confidence)

@@ -31,7 +31,6 @@ class Rebuilt(NamedTuple):
     measures: np.ndarray
     dropped: pa.Table
     repaired: pa.Table
-    rows_kept: int  # a merged pair counts for all its lines on the longer side
 
 
 def rebuild(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]], pairing: Pairing) -> Rebuilt:
@@ -65,7 +64,6 @@ def rebuild(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]], 
         new_measures,
         pa.concat_tables([DROPPED.empty_table(), *dropped]),
         pa.concat_tables(records),
-        int(used.sum(axis=1).max()),
     )
 
 

@@ -21,7 +21,8 @@ from lingo_dm.alignment.wording import WordEvidence
 from lingo_dm.alignment.words import split_words
 
 _MARGIN = 40  # rows on either hand of a break that the aligner sees too: breaks are placed roughly
-_WINDOW = 20_000  # rows aligned at once, which bounds memory
+_WINDOW = 6000  # rows aligned at once, which bounds memory
+_PATIENCE = 2  # unrelated windows in a row before the rest of a stretch is given up
 _TEACHING_ROWS = 3000
 
 
@@ -41,6 +42,11 @@ class Pairing(NamedTuple):
 
     runs: list[Run]
     beads: np.ndarray
+
+    def rows_kept(self) -> int:
+        """A merged pair counts for all its lines."""
+        in_beads = (self.beads[:, 1::2] - self.beads[:, ::2]).sum(axis=0).max()
+        return sum(run.stop - run.start for run in self.runs) + int(in_beads)
 
 
 def pair_anew(
@@ -112,9 +118,13 @@ def _align_stretches(rows: pa.Table, stretches: list[Stretch], lessons: list[Str
     batch: list[Stretch] = []
     batch_size = 0
     for stretch in stretches:
-        while stretch.size > _WINDOW:
-            path, stretch = _align_head(rows, stretch, lessons)
+        failures = 0
+        while stretch.size > _WINDOW and failures < _PATIENCE:
+            path, stretch, related = _align_head(rows, stretch, lessons)
+            failures = 0 if related else failures + 1
             yield path
+        if failures == _PATIENCE:
+            continue
         if batch_size + stretch.size > _WINDOW:
             yield from _align_together(rows, batch + lessons)[: len(batch)]
             batch, batch_size = [], 0
@@ -124,18 +134,19 @@ def _align_stretches(rows: pa.Table, stretches: list[Stretch], lessons: list[Str
         yield from _align_together(rows, batch + lessons)[: len(batch)]
 
 
-def _align_head(rows: pa.Table, stretch: Stretch, lessons: list[Stretch]) -> tuple[Path, Stretch]:
-    """Align one window of a long stretch up to a confident pair, and return what remains."""
+def _align_head(rows: pa.Table, stretch: Stretch, lessons: list[Stretch]) -> tuple[Path, Stretch, bool]:
+    """The path through one window of a long stretch, the rest of the stretch, and whether it went well."""
     src_start, src_stop, tgt_start, tgt_stop = stretch
     head = Stretch(
         src_start, min(src_start + _WINDOW, src_stop), tgt_start, min(tgt_start + _WINDOW, tgt_stop)
     )
     path = _align_together(rows, [head, *lessons])[0]
     sure = np.flatnonzero(path.paired & (path.confidence >= CONFIDENT))
-    if len(sure) < _WINDOW // 20:  # unrelated text, and there may be millions of rows of it
-        return path, Stretch(src_stop, src_stop, tgt_stop, tgt_stop)
+    if len(sure) < _WINDOW // 20:
+        return path, Stretch(head.src_stop, src_stop, head.tgt_stop, tgt_stop), False
     last = sure[len(sure) * 19 // 20]  # the window's end is arbitrary, and bends the path near it
-    return path[: last + 1], Stretch(int(path.spans[last, 1]), src_stop, int(path.spans[last, 3]), tgt_stop)
+    _, src_start, _, tgt_start = path.spans[last].tolist()
+    return path[: last + 1], Stretch(src_start, src_stop, tgt_start, tgt_stop), True
 
 
 def _align_together(rows: pa.Table, stretches: list[Stretch]) -> list[Path]:

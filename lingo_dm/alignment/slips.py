@@ -18,7 +18,8 @@ _SENTENCE_LENGTH = 20  # letters; shorter lines are words or labels, whose lengt
 _SAMPLE_BLOCKS, _SAMPLE_BLOCK_ROWS = 40, 500
 _SHORTEST_SLIP = 8
 _USUAL_NOISE = 0.1
-_PROBE = 128
+_PROBE = 128  # rows that are looked for among the targets
+_FURTHEST = 1 << 20
 
 
 def sample_rows(count: int) -> np.ndarray:
@@ -168,10 +169,13 @@ def _locate(evidence: RowEvidence, start: int, stop: int, tgt_start: int, tgt_st
     targets = length_bins(lengths_of(evidence.measures[tgt_start:tgt_stop, 1])).astype(np.float64)
     if len(targets) < len(probe):
         return None
-    squared_errors = np.convolve(targets**2, np.ones(len(probe)), "valid")
-    squared_errors -= np.convolve(targets, np.ones(len(probe)), "valid") ** 2 / len(probe)
-    squared_errors -= 2 * np.correlate(targets, probe - probe.mean(), "valid")
-    best = np.argsort(squared_errors.round(3), kind="stable")[:8]
+    sums, squares = (np.cumsum(np.append(0, values)) for values in (targets, targets**2))
+    sums, squares = (running[len(probe) :] - running[: -len(probe)] for running in (sums, squares))
+    # The variance of the length ratio at each place, but for a constant. Whole numbers, so exact.
+    errors = len(probe) * (squares - 2 * np.correlate(targets, probe, "valid")) - sums * (
+        sums - 2 * probe.sum()
+    )
+    best = np.flatnonzero(errors <= np.partition(errors, min(7, len(errors) - 1))[:8].max())[:64]
     offsets = sorted((tgt_start - start + best).tolist(), key=abs)  # text may repeat: take the nearest
     totals = evidence.score(start, stop, offsets).sum(axis=0)
     return offsets[totals.argmax()] if totals.max() > 4 + np.log(len(targets)) else None
@@ -180,14 +184,15 @@ def _locate(evidence: RowEvidence, start: int, stop: int, tgt_start: int, tgt_st
 def steady_runs(evidence: RowEvidence, start: int, src_stop: int, tgt_stop: int) -> Iterator[Run]:
     """Long runs at one offset, in order on both sides, in time linear in the rows."""
     row = tgt_row = start
-    offset, misses = 0, 0
+    offset, misses, last_found = 0, 0, start
     while row + _PROBE <= src_stop:
-        # Look far only now and then: after 1, 2, 4... misses, and further each time.
-        reach = _PROBE * (16 * misses if misses & (misses - 1) == 0 else 0) + _PROBE
+        # Look far only after 1, 2, 4... misses, and probe ever more thinly: the text may be unrelated.
+        far = min(16 * (row - last_found), _FURTHEST) if misses & (misses - 1) == 0 else 0
+        reach = _PROBE + far
         window = max(tgt_row, row + offset - reach), min(tgt_stop, row + offset + _PROBE + reach)
         found = _locate(evidence, row, row + _PROBE, *window)
         if found is None:
-            row, misses = row + _PROBE, misses + 1
+            row, misses = row + _PROBE * (1 + misses // 16), misses + 1
             continue
         offset, misses = found, 0
         first, limit = row, min(src_stop, tgt_stop - offset)
@@ -202,4 +207,4 @@ def steady_runs(evidence: RowEvidence, start: int, src_stop: int, tgt_stop: int)
         if reached - first >= 2 * _PROBE:
             yield Run(first, reached, offset)
             tgt_row = reached + offset
-        row = max(reached, first + _PROBE // 2)
+        row = last_found = max(reached, first + _PROBE // 2)

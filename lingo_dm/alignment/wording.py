@@ -10,7 +10,6 @@ from lingo_dm.alignment.search import Path
 from lingo_dm.alignment.words import Side
 from lingo_dm.arrays import kernel
 
-_WEIGHT = 0.45  # of each direction: the two tell much the same story
 _LEAST_CONFIDENCE = 0.3
 _LESSONS_OF_A_JUDGE = 1000  # beads
 _SWAP = [2, 3, 0, 1]
@@ -18,10 +17,10 @@ _BATCH = 20_000
 
 
 class WordEvidence:
-    """Each side's words predict the other's."""
+    """Each side's words predict the other's. The two tell much the same story, so each has a `weight`."""
 
-    def __init__(self, src: Side, tgt: Side) -> None:
-        self._src, self._tgt = src, tgt
+    def __init__(self, src: Side, tgt: Side, weight: float = 0.45) -> None:
+        self._src, self._tgt, self._weight = src, tgt, weight
         self._forward, self._backward = Lexicon.by_spelling(src, tgt), Lexicon.by_spelling(tgt, src)
 
     def learn(self, path: Path, most_beads: int = 25_000) -> None:
@@ -31,7 +30,7 @@ class WordEvidence:
         self._backward = learn_lexicon(self._backward, tgt, src, beads.spans[:, _SWAP], beads.confidence)
 
     def score(self, spans: np.ndarray) -> np.ndarray:
-        return _WEIGHT * np.concatenate(
+        return self._weight * np.concatenate(
             [
                 word_scores(self._forward, self._src, self._tgt, batch)
                 + word_scores(self._backward, self._tgt, self._src, batch[:, _SWAP])
@@ -42,7 +41,7 @@ class WordEvidence:
     def held_out_score(self, beads: Path) -> np.ndarray:
         scores = np.empty(len(beads.spans))
         for parity in (0, 1):
-            judge = WordEvidence(self._src, self._tgt)
+            judge = WordEvidence(self._src, self._tgt, self._weight)
             judge.learn(beads[1 - parity :: 2], _LESSONS_OF_A_JUDGE)
             scores[parity::2] = judge.score(beads.spans[parity::2])
         return scores
@@ -61,8 +60,12 @@ class WordEvidence:
         """Word order is ignored here, which lets neighbouring beads share their work."""
         columns = np.arange(band.high[-1])
         src, tgt = (self._src.starts, self._src.words), (self._tgt.starts, self._tgt.words)
-        _add_words((band.low, band.high, band.origin, columns), 0, src, tgt, self._forward, scores)
-        _add_words((*band.transposed(), columns, band.origin), 1, tgt, src, self._backward, scores)
+        _add_words(
+            (band.low, band.high, band.origin, columns), 0, src, tgt, self._forward, self._weight, scores
+        )
+        _add_words(
+            (*band.transposed(), columns, band.origin), 1, tgt, src, self._backward, self._weight, scores
+        )
 
 
 @kernel
@@ -72,6 +75,7 @@ def _add_words(
     given: tuple[np.ndarray, np.ndarray],
     other: tuple[np.ndarray, np.ndarray],
     lexicon: Lexicon,
+    weight: float,
     scores: np.ndarray,
 ) -> None:
     """One direction, the given side along the rows. Node (i, j) is cell `row_cells[i] + column_cells[j]`."""
@@ -109,4 +113,4 @@ def _add_words(
             for shape in range(len(SHAPES)):
                 size, start = SHAPES[shape, given_side] - 1, max(j - SHAPES[shape, 1 - given_side], first)
                 gain = running[j, size] - running[start, size]
-                scores[row_cells[i] + column_cells[j], shape] += _WEIGHT * gain
+                scores[row_cells[i] + column_cells[j], shape] += weight * gain

@@ -95,7 +95,7 @@ def test_blank_lines_at_the_end_of_a_tiny_file_are_just_dropped():
 
 
 def test_damage_everywhere_in_more_rows_than_are_aligned_at_once():
-    kept, right, survivors = repair_scores(*map(list, zip(*toy_pairs(24_000), strict=True)), seed=0)
+    kept, right, survivors = repair_scores(*map(list, zip(*toy_pairs(14_000), strict=True)), seed=0)
     assert right >= 0.997 * kept
     assert right >= 0.97 * survivors
 
