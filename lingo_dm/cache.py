@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 import portalocker
 
+LOCKS = "locks"
 _KEY_PATTERN = "[0-9a-f]" * 32
 
 
@@ -21,8 +22,8 @@ def cache_root(cache_dir: str | os.PathLike[str] | None) -> Path:
 
 def _lock_path(folder: Path, purpose: str) -> Path:
     # Lock files are never removed: a process could be about to lock the old one.
-    (folder.parent / "locks").mkdir(parents=True, exist_ok=True)
-    return folder.parent / "locks" / f"{folder.name}.{purpose}"
+    (folder.parent / LOCKS).mkdir(parents=True, exist_ok=True)
+    return folder.parent / LOCKS / f"{folder.name}.{purpose}"
 
 
 class Lease:
@@ -64,7 +65,7 @@ def _remove(folder: Path) -> None:
 
 def folders(root: Path) -> list[Path]:
     """Every prepared folder, finished or not. Only names that this cache has locked count as its own."""
-    known = (root / lock.stem for lock in sorted(root.glob(f"locks/{_KEY_PATTERN}.use")))
+    known = (root / lock.stem for lock in sorted(root.glob(f"{LOCKS}/{_KEY_PATTERN}.use")))
     return [folder for folder in known if any(root.glob(f"{folder.name}*"))]
 
 

@@ -13,16 +13,24 @@ from lingo_dm.errors import LingoError
 from lingo_dm.ledger import Ledger
 from lingo_dm.options import require_choice
 from lingo_dm.shards import Part
+from lingo_dm.sources.configs import Configurable
+from lingo_dm.sources.stamps import digest, stamp_paths
+from lingo_dm.sources.state import State
 from lingo_dm.text import profile, scramble
 
 _RATIO_SLACK = 8  # characters added to both sides, since short sentences vary most
 
 
-class PairFilter(ABC):
+class PairFilter(Configurable, ABC):
     """A filter of your own. The report gives the class's name as the reason for what it drops."""
 
     @abstractmethod
     def keep(self, src: str, tgt: str) -> bool: ...
+
+    def fingerprint(self) -> str:
+        """Changes with the code, the attributes and the files that they name."""
+        state = State(self, "src", "tgt")
+        return digest(sorted(state.digests.items()), stamp_paths(state.files()))
 
 
 @dataclass(frozen=True)

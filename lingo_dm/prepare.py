@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import Executor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -23,43 +24,49 @@ from lingo_dm.stages.vocabularies import make_vocabs
 from lingo_dm.workers import open_executor
 
 
+class _MoreInputs(Exception):
+    """Reading brought more input files to light, so the folder needs another name."""
+
+
 def prepare(settings: DataSettings, vocabs: Vocabs | None = None) -> store.Prepared:
     """The prepared folder for these settings, built if the cache lacks it. `vocabs` are used as they are."""
-    inputs = Inputs(settings, vocabs)
-    if not (settings.train or (vocabs and any(inputs.sources()))):
+    if not (settings.train or (vocabs and dict in (type(settings.val), type(settings.test)))):
         raise LingoError("There is no data. Give `train`, or val or test files and a checkpoint.")
-    root = cache.cache_root(settings.cache_dir)
     try:
-        if vocabs and settings.train:  # usually they came from this very data
-            usual = _open(root / Inputs(settings).key)
-            if usual and usual.vocabs == vocabs:
+        # A checkpoint's vocabularies usually came from this very data.
+        if vocabs and settings.train and store.is_whole(folder := Inputs(settings).folder):
+            usual = store.Prepared(folder)
+            if usual.vocabs == vocabs:
                 return usual
-        folder = root / inputs.key
-        lease = cache.Lease(folder)
-        if not store.is_whole(folder):
-            with cache.sole_builder(folder):
-                if not store.is_whole(folder):  # another process may have built it meanwhile
-                    with cache.publishing(folder) as draft, open_executor(settings.scheduler) as executor:
-                        _build(inputs, draft, executor)
-        return store.Prepared(folder, lease)
+        with suppress(_MoreInputs):
+            return _open_or_build(Inputs(settings, vocabs), may_restart=True)
+        return _open_or_build(Inputs(settings, vocabs), may_restart=False)
     except OSError as error:
         raise LingoError(
-            f"Cannot prepare the data in {root}: {error}. Free some space (`lingo-dm cache clear`), or set "
-            "cache_dir to a folder that every process can write to."
+            f"Cannot prepare the data in {cache.cache_root(settings.cache_dir)}: {error}. Free some space "
+            "(`lingo-dm cache clear`), or set cache_dir to a folder that every process can write to."
         ) from error
 
 
-def _open(folder: Path) -> store.Prepared | None:
-    return store.Prepared(folder) if store.is_whole(folder) else None
+def _open_or_build(inputs: Inputs, may_restart: bool) -> store.Prepared:
+    folder, lease = inputs.folder, cache.Lease(inputs.folder)
+    if not store.is_whole(folder):
+        with cache.sole_builder(folder):
+            if not store.is_whole(folder):  # another process may have built it meanwhile
+                with cache.publishing(folder) as draft, open_executor(inputs.settings.scheduler) as executor:
+                    _build(inputs, draft, executor, may_restart)
+    return store.Prepared(folder, lease)
 
 
-def _build(inputs: Inputs, folder: Path, executor: Executor) -> None:
+def _build(inputs: Inputs, folder: Path, executor: Executor, may_restart: bool) -> None:
     settings = inputs.settings
     (folder / "text").mkdir()
     (scratch := folder / "scratch").mkdir()
 
     parts, findings = _read(inputs, folder / "text", executor)
     inputs.require_unchanged()
+    if may_restart and inputs.learn_of_other_files():
+        raise _MoreInputs
     scan = filtering.scan(parts, executor)
     cleaned = filtering.clean(parts, scan, settings.cleaning, executor)
     ledger, vocabs, encoded = _split_and_encode(inputs, parts, scan, cleaned, scratch, executor)

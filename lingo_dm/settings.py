@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lingo_dm.cleaning import CleaningOptions
+from lingo_dm.cleaning import CleaningOptions, PairFilter
 from lingo_dm.errors import LingoError
 from lingo_dm.options import as_options, require_choice, require_count
 from lingo_dm.planning import Budget, Mix
 from lingo_dm.sources import DataSource, as_source
-from lingo_dm.sources.base import _plain as plain
+from lingo_dm.sources.configs import from_config, plain
 from lingo_dm.vocab import VocabOptions
 
 Location = str | Path
@@ -90,7 +90,8 @@ class DataSettings:
         self.predict = None if predict is None else os.fspath(predict)
         self.vocab = _vocab_options(vocab, self.src_lang, self.tgt_lang)
         cleaning = as_options(CleaningOptions, cleaning, "cleaning")
-        self.cleaning = replace(cleaning, filters=list(cleaning.filters))
+        filters = [from_config(one, PairFilter) for one in cleaning.filters]  # type: ignore[type-abstract]
+        self.cleaning = replace(cleaning, filters=filters)
         self.on_misaligned = on_misaligned
         self.max_length = require_count("max_length", max_length, 3)
         # The one not in use is 0: Lightning's Tuner cannot start from None.

@@ -40,7 +40,7 @@ class Mix:
         row_type = np.int32 if sum(self.sizes) < 2**31 else np.int64
         drawn = [np.zeros(0, row_type)]
         for start, size, passes, extra in self._corpora():
-            drawn += [np.arange(start, start + size, dtype=row_type)] * passes
+            drawn.append(np.tile(np.arange(start, start + size, dtype=row_type), passes))
             dealt, stop = epoch * extra, (epoch + 1) * extra
             while dealt < stop:
                 cycle, at = divmod(dealt, size)

@@ -1,19 +1,17 @@
 """`DataSource`: what every corpus is, and what a user subclasses."""
 
-import inspect
 import os
 import traceback
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
-from lingo_dm.errors import LingoError, LingoWarning
+from lingo_dm.errors import LingoError
 from lingo_dm.rows import Chunk
+from lingo_dm.sources.configs import Configurable
 from lingo_dm.sources.inputs import watching
-from lingo_dm.sources.locations import SECRET_NAME, stored_files, without_credentials
 from lingo_dm.sources.options import ReadOptions
 from lingo_dm.sources.records import read_records
-from lingo_dm.sources.stamps import digest, stamp_files
+from lingo_dm.sources.stamps import digest, stamp_paths
 from lingo_dm.sources.state import State
 from lingo_dm.sources.values import Converters, to_text
 
@@ -27,7 +25,7 @@ class _ClassName:
         return owner.__name__
 
 
-class DataSource:
+class DataSource(Configurable):
     """A corpus. Subclass it and write `pairs`; set any attribute below on the class or the instance.
 
     Attributes:
@@ -59,16 +57,12 @@ class DataSource:
     # What running `pairs` changed, as {name: (digest after, digest before)}, on the instance and beyond.
     _own_changes: dict[str, tuple[str | None, str | None]]
     _shared_changes: ClassVar[dict[str, tuple[str | None, str | None]]] = {}
-    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    also_read: set[str]  # the files that `pairs` was seen to open beyond its `paths`
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # Not in __init__, which a subclass need not call.
-        self = super().__new__(cls)
-        vars(self).update(_arguments=(args, kwargs), _own_changes={})
+        self = super().__new__(cls, *args, **kwargs)
+        vars(self).update(_own_changes={}, also_read=set())
         return self
-
-    def __init__(self) -> None:
-        """Without this, `__new__` would let a subclass take any arguments in silence."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -91,18 +85,12 @@ class DataSource:
                 if before.get(name) != after.get(name):
                     self._changes(name)[name] = after.get(name), self._unchanged(name, before.get(name))
         named = set(map(os.path.realpath, self.paths(src_lang, tgt_lang)))
-        if unnamed := sorted(filter(os.path.isfile, set(map(os.path.realpath, opened)) - named)):
-            warnings.warn(
-                f"{self.name} read {unnamed[0]}, where the cache would not notice a change. "
-                "Keep its path in an attribute, or return it from paths().",
-                LingoWarning,
-                stacklevel=2,
-            )
+        self.also_read.update(filter(os.path.isfile, set(map(os.path.realpath, opened)) - named))
 
     def paths(self, src_lang: str = "src", tgt_lang: str = "tgt") -> list[str]:
         """The input files: by default, those that the attributes and the code name.
 
-        Override it if `pairs` works out its paths in another way, or reads URLs.
+        Override it if `pairs` reads URLs, or has a library open paths that it works out.
         """
         return State(self, src_lang, tgt_lang).files()
 
@@ -110,27 +98,8 @@ class DataSource:
         """Changes with the code, the attributes and the files, but not with what `pairs` itself sets."""
         digests = State(self, src_lang, tgt_lang).digests
         state = {name: self._unchanged(name, digests.get(name)) for name in [*digests, *self._own_changes]}
-        files = [file for path in self.paths(src_lang, tgt_lang) for file in stored_files(os.fspath(path))]
         settled = sorted(item for item in state.items() if item[1] is not None)
-        return digest(self._options(src_lang, tgt_lang), settled, stamp_files(files))
-
-    def to_config(self) -> dict[str, Any] | None:
-        """`class_path` and `init_args` in plain types and without credentials, if the arguments allow."""
-        kind = type(self)
-        try:
-            if "<locals>" in kind.__qualname__:
-                return None
-            return {"class_path": _class_path(kind), "init_args": _plain(self._init_args())}
-        except TypeError:
-            return None
-
-    def _init_args(self) -> dict[str, Any]:
-        args, kwargs = self._arguments
-        names = inspect.signature(type(self).__init__).parameters.values()
-        positional = [p.name for p in names if p.kind is p.POSITIONAL_OR_KEYWORD][1:]
-        if len(args) > len(positional):
-            raise TypeError("an argument has no name")
-        return {**dict(zip(positional, args, strict=False)), **kwargs}
+        return digest(self._options(src_lang, tgt_lang), settled, stamp_paths(self.paths(src_lang, tgt_lang)))
 
     def _options(self, src_lang: str, tgt_lang: str) -> ReadOptions:
         return ReadOptions(
@@ -170,24 +139,3 @@ class DataSource:
     def _unchanged(self, name: str, current: str | None) -> str | None:
         after, before = self._changes(name).get(name, (current, current))
         return before if current == after else current
-
-
-def _class_path(kind: type) -> str:
-    module = "lingo_dm" if kind.__module__.startswith("lingo_dm.") else kind.__module__
-    return f"{module}.{kind.__qualname__}"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    if type(value) is str:
-        return without_credentials(value)
-    if type(value) in (int, float, bool, type(None)):
-        return value
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items() if not SECRET_NAME.search(str(key))}
-    if isinstance(value, DataSource) and (config := value.to_config()):
-        return config
-    raise TypeError(f"{type(value).__name__} is no plain value")

@@ -1,12 +1,9 @@
 """`Corpus`, the source for files and tables, and the short ways of naming a source."""
 
 import dataclasses
-import difflib
-import inspect
 import math
 import numbers
 import os
-import pkgutil
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
@@ -17,6 +14,7 @@ import xxhash
 from lingo_dm.errors import LingoError
 from lingo_dm.rows import Chunk
 from lingo_dm.sources.base import DataSource
+from lingo_dm.sources.configs import build, from_config
 from lingo_dm.sources.formats import read_file, require_plain_text
 from lingo_dm.sources.locations import (
     File,
@@ -181,35 +179,7 @@ def as_source(value: Any) -> DataSource:
     if isinstance(value, DataSource):
         return value
     if not isinstance(value, Mapping) or hasattr(value, "with_format"):
-        return _build(Corpus, {"path": value})
+        return build(Corpus, {"path": value})
     if "class_path" not in value:
-        return _build(Corpus, value)
-    if unknown := value.keys() - {"class_path", "init_args"}:
-        raise LingoError(f"Only init_args may stand beside class_path, not {', '.join(map(str, unknown))}.")
-    class_path = value["class_path"]
-    try:
-        kind = Corpus if class_path == "Corpus" else pkgutil.resolve_name(class_path)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise LingoError(
-            f"class_path {class_path!r} cannot be imported ({error}). Check PYTHONPATH."
-        ) from error
-    if not (isinstance(kind, type) and issubclass(kind, DataSource)):
-        raise LingoError(f"class_path {class_path!r} must name a subclass of lingo_dm.DataSource.")
-    return _build(kind, value.get("init_args") or {})
-
-
-def _build(kind: type[DataSource], arguments: Mapping[str, Any]) -> DataSource:
-    signature = inspect.signature(kind.__init__)
-    try:
-        signature.bind(None, **arguments)
-    except TypeError as error:
-        known = list(signature.parameters)[1:]
-        hints = [
-            f" Did you mean {close[0]!r} for {key!r}?"
-            for key in arguments
-            if key not in known and (close := difflib.get_close_matches(str(key), known, 1))
-        ]
-        raise LingoError(
-            f"{kind.__name__}: {error}.{''.join(hints)} It takes: {', '.join(known)}."
-        ) from error
-    return kind(**arguments)
+        return build(Corpus, value)
+    return from_config(value, DataSource)

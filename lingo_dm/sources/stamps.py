@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import xxhash
 
 from lingo_dm.errors import LingoError
-from lingo_dm.sources.locations import File, explaining
+from lingo_dm.sources.locations import File, explaining, stored_files
 
 _HASH_BUDGET = 64 << 20  # bytes of local files, which take about 20 ms
 _VALIDATORS = ("etag", "content-md5", "md5hash", "crc32c", "generation", "blob_id", "lastmodified", "mtime")
@@ -15,6 +15,10 @@ _VALIDATORS = ("etag", "content-md5", "md5hash", "crc32c", "generation", "blob_i
 def digest(*parts: object) -> str:
     """Of values whose repr is the same in every process."""
     return xxhash.xxh3_128_hexdigest(ascii(parts).encode())
+
+
+def stamp_paths(paths: Iterable[str]) -> str:
+    return stamp_files(file for path in paths for file in stored_files(os.fspath(path)))
 
 
 def stamp_files(files: Iterable[File]) -> str:

@@ -25,7 +25,7 @@ from lingo_dm.sources.inputs import files_at, is_spelt_as_path
 from lingo_dm.sources.stamps import digest
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
-_BOOKKEEPING = {"_arguments", "_own_changes", "_shared_changes", "_abc_impl"}
+_BOOKKEEPING = {"_arguments", "_own_changes", "_shared_changes", "_abc_impl", "also_read"}
 _FOR_MIXING = {"weight", "tag", "both_directions"}  # these count only if the source's code reads them
 _LABELS = {"name", "src_lang", "tgt_lang", "src_col", "tgt_col", "doc_col"}
 _MAX_DEPTH = 30
@@ -39,7 +39,10 @@ class State:
         self.digests: dict[str, str] = {}
         self._paths: set[str] = set()
         self._source = source
-        self._languages = source.src_lang or src_lang, source.tgt_lang or tgt_lang
+        self._languages = (
+            getattr(source, "src_lang", None) or src_lang,
+            getattr(source, "tgt_lang", None) or tgt_lang,
+        )
         self._open: list[int] = []
         self._done: dict[int, tuple[object, str]] = {}
         self._followed: set[int] = set()
@@ -133,7 +136,7 @@ class State:
 
     def _follow_class(self, kind: type) -> None:
         for base in kind.__mro__:
-            if _is_library(base.__module__) and not hasattr(base, "pairs"):
+            if _is_library(base.__module__) and not (hasattr(base, "pairs") or hasattr(base, "keep")):
                 continue
             if base.__module__.startswith("lingo_dm.") or id(base) in self._followed:
                 continue

@@ -1,18 +1,19 @@
 """What a preparation starts from, and the name that this gives its folder."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, fields, replace
 from functools import cached_property
 
-import xxhash
-
+from lingo_dm import cache
 from lingo_dm.errors import LingoError
 from lingo_dm.packing import Vocabs
 from lingo_dm.settings import DataSettings
 from lingo_dm.shards import Part
-from lingo_dm.sources import DataSource
+from lingo_dm.sources import DataSource, atomic_write
+from lingo_dm.sources.stamps import digest, stamp_paths
 from lingo_dm.vocab import PieceVocab, Vocab
 
 # Raise this with any change that gives another prepared folder for the same inputs.
@@ -25,6 +26,12 @@ class Inputs:
     def __init__(self, settings: DataSettings, vocabs: Vocabs | None = None) -> None:
         self.settings, self.vocabs = settings, vocabs
         self._stamps = self._stamp()
+        root, key = cache.cache_root(settings.cache_dir), self._key()
+        # Files that a custom source opens without naming them are known only from an earlier reading.
+        self._listing = root / cache.LOCKS / f"{key}.json"
+        self._also_read = json.loads(self._listing.read_bytes()) if self._listing.exists() else []
+        self._also_stamp = self._stamp_also_read()
+        self.folder = root / (digest(key, self._also_stamp) if self._also_read else key)
 
     def sources(self) -> Iterator[tuple[DataSource, Part]]:
         """Every source, training data first, each with an empty part to fill."""
@@ -50,17 +57,32 @@ class Inputs:
             source.fingerprint(self.settings.src_lang, self.settings.tgt_lang) for source, _ in self.sources()
         ]
 
-    def require_unchanged(self) -> None:
-        for (source, _), before, after in zip(self.sources(), self._stamps, self._stamp(), strict=True):
-            if before != after:
-                raise LingoError(
-                    f"{source.name} changed while it was being prepared. Run again once it is written."
-                )
+    def _stamp_also_read(self) -> str:
+        return stamp_paths(filter(os.path.isfile, self._also_read))
 
-    @cached_property
-    def key(self) -> str:
+    def require_unchanged(self) -> None:
+        stamps = zip(self.sources(), self._stamps, self._stamp(), strict=True)
+        changed = [source.name for (source, _), before, after in stamps if before != after]
+        if changed or self._also_stamp != self._stamp_also_read():
+            raise LingoError(
+                f"{', '.join(changed or self._also_read)} changed while it was being prepared. "
+                "Run again once it is written."
+            )
+
+    def learn_of_other_files(self) -> bool:
+        """Whether reading opened files that `folder` does not depend on. From now on it will."""
+        opened = {path for source, _ in self.sources() for path in source.also_read}
+        if opened <= set(self._also_read):
+            return False
+        with atomic_write(self._listing) as file:
+            file.write(json.dumps(sorted({*opened, *filter(os.path.isfile, self._also_read)})).encode())
+        return True
+
+    def _key(self) -> str:
         """A fingerprint of the inputs and of only those options that change the result."""
         settings = self.settings
+        holds_out = self.amounts["val"] != 0 or self.amounts["test"]
+        to_train = replace(settings.vocab, sampling=0, src_model=None, tgt_model=None)
         cleaning = {field.name: getattr(settings.cleaning, field.name) for field in fields(settings.cleaning)}
         cleaning["filters"] = [own.fingerprint() for own in settings.cleaning.filters]
         facts = {
@@ -68,17 +90,14 @@ class Inputs:
             "stamps": self._stamps,
             "parts": [(asdict(part), source.both_directions) for source, part in self.sources()],
             "amounts": self.amounts,
-            "seed": settings.seed
-            if any(amount != 0 for amount in (self.amounts["val"], self.amounts["test"] or 0))
-            else None,
-            "vocab": self.vocabs is None
-            and asdict(replace(settings.vocab, sampling=0, src_model=None, tgt_model=None)),
+            "seed": settings.seed if holds_out else None,
+            "vocab": None if self.vocabs else asdict(to_train),
             "existing": [vocab and vocab.digest for vocab in self.existing],
             "cleaning": cleaning,
             "on_misaligned": settings.on_misaligned,
             "max_length": settings.max_length,
         }
-        return xxhash.xxh3_128_hexdigest(json.dumps(facts, sort_keys=True, default=repr).encode())
+        return digest(json.dumps(facts, sort_keys=True, default=repr))
 
 
 def _sources(settings: DataSettings) -> Iterator[tuple[DataSource, Part]]:

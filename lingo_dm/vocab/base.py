@@ -78,7 +78,7 @@ class Vocab(ABC):
             ids = [ids]
         several = bool(ids) and np.ndim(ids[0]) > 0
         rows = (
-            [row.tolist() if hasattr(row, "tolist") else row for row in ids]
+            [row.tolist() if hasattr(row, "tolist") else list(row) for row in ids]
             if several
             else [list(map(int, ids))]
         )

@@ -43,8 +43,6 @@ class VocabOptions:
         object.__setattr__(self, "sampling", float(self.sampling))
         if self.sampling and not self.has_pieces:
             raise LingoError(f"vocab.sampling needs kind bpe or unigram, not {self.kind}.")
-        if self.min_freq > 1 and self.has_pieces:
-            raise LingoError(f"vocab.min_freq applies to kind word or char; {self.kind} is limited by size.")
         for name in ("src_model", "tgt_model"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, os.fspath(getattr(self, name)))

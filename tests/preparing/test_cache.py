@@ -96,6 +96,20 @@ def test_an_input_that_changes_during_the_run_is_an_error(tmp_path):
         NMTDataModule(Growing(tmp_path / "input.txt")).prepare_data()
 
 
+class Roundabout(DataSource):
+    def pairs(self):
+        with open(os.environ["ROUNDABOUT"]) as file:
+            yield from ((line, line.upper()) for line in file)
+
+
+def test_a_file_that_a_source_opens_without_naming_is_never_stale(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROUNDABOUT", str(tmp_path / "input"))
+    for word in ("one", "two", "one"):
+        (tmp_path / "input").write_text(word)
+        assert pairs_of(NMTDataModule(Roundabout()).train_dataset) == [(word, word.upper())]
+    assert len(list((tmp_path / "cache").glob("*/manifest.json"))) == 2
+
+
 def test_a_full_disk_is_a_message_and_leaves_nothing(tmp_path):
     write_pairs(tmp_path / "train", toy_pairs(4000))
     python(*PREPARE, "--data.cache_dir=warm", cwd=tmp_path)

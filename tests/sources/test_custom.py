@@ -18,7 +18,7 @@ import pytest
 from jsonargparse import ArgumentParser
 
 from examples.atis_source import AtisSource
-from lingo_dm import Corpus, DataSource, LingoError, LingoWarning, load_data
+from lingo_dm import Corpus, DataSource, LingoError, load_data
 from lingo_dm.sources import as_source
 
 
@@ -191,16 +191,6 @@ def test_the_fingerprint_follows_code_and_is_the_same_in_each_process(write):
         len({subprocess.check_output(command, env={**os.environ, "PYTHONHASHSEED": seed}) for seed in "12"})
         == 1
     )
-
-
-def test_a_file_that_the_cache_cannot_see_is_warned_of(write, monkeypatch):
-    class Hidden(DataSource):
-        def pairs(self):
-            yield "a", Path(os.environ["WORDS"]).read_text()
-
-    monkeypatch.setenv("WORDS", write("unnamed.txt", "b"))
-    with pytest.warns(LingoWarning, match=r"unnamed\.txt.*paths\(\)"):
-        load_data(Hidden())
 
 
 def test_configs(write):

@@ -141,7 +141,7 @@ def test_an_existing_model_keeps_its_ids(tmp_path, training):
 
 @pytest.mark.parametrize(
     "options",
-    [{"kind": "bytes"}, {"size": 0}, {"sampling": 2}, {"kind": "word", "sampling": 0.1}, {"min_freq": 2}],
+    [{"kind": "bytes"}, {"size": 0}, {"sampling": 2}, {"kind": "word", "sampling": 0.1}, {"min_freq": 0}],
 )
 def test_bad_options_are_errors(options):
     with pytest.raises(LingoError, match=r"vocab\."):
