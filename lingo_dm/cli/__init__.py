@@ -1,5 +1,6 @@
 """The `lingo-dm` command. Each subcommand loads only what it needs."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -28,6 +29,8 @@ def main(argv: list[str] | None = None) -> int:
         print(usage, file=sys.stdout if asked_for_help else sys.stderr)
         return 0 if asked_for_help else 2
     module = import_module(f"lingo_dm.cli.{COMMANDS[arguments[0]][0]}")
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # for class_path; last, so that it hides no installed module
     try:
         return module.run(arguments[0], arguments[1:])
     except (LingoError, OSError) as error:
