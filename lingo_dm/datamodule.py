@@ -1,7 +1,7 @@
 """Lightning's hooks."""
 
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import torch.distributed as dist
@@ -48,8 +48,16 @@ class NMTDataModule(DataSettings, LightningDataModule):
     def _save_arguments(self) -> None:
         # A subclass with arguments of its own saves those, as any Lightning class does.
         if type(self).__init__ is DataSettings.__init__:
+            self.hparams.clear()
             self._set_hparams(self.to_config())
             self._log_hyperparams = False
+
+    @classmethod
+    def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+        """Keywords override the saved arguments; one kind of budget also takes the other's place."""
+        if kwargs.keys() & {"max_tokens", "batch_size"}:
+            kwargs = {"max_tokens": None, "batch_size": None, **kwargs}
+        return super().load_from_checkpoint(*args, **kwargs)
 
     def prepare_data(self) -> None:
         """Check, repair, clean, split and encode the data, unless the cache has it."""

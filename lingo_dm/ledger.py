@@ -23,6 +23,9 @@ class Ledger:
     def kept(self, span: slice = slice(None)) -> np.ndarray:
         return self.codes[span] < len(SPLITS)
 
+    def held_out(self) -> np.ndarray:
+        return self.rows("val") | self.rows("test")
+
     def move(self, rows: np.ndarray | bool, fate: str, span: slice = slice(None)) -> None:
         """Give a fate to those of the masked rows that are still in train: the first reason stands."""
         self.codes[span][rows & self.rows("train", span)] = self._code(fate)

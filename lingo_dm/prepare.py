@@ -31,7 +31,10 @@ class _MoreInputs(Exception):
 def prepare(settings: DataSettings, vocabs: Vocabs | None = None) -> store.Prepared:
     """The prepared folder for these settings, built if the cache lacks it. `vocabs` are used as they are."""
     if not (settings.train or (vocabs and dict in (type(settings.val), type(settings.test)))):
-        raise LingoError("There is no data. Give `train`, or val or test files and a checkpoint.")
+        raise LingoError(
+            "There is no data: give `train`. To use a checkpoint's vocabularies instead, make the "
+            "DataModule with NMTDataModule.load_from_checkpoint, and give val, test or predict files."
+        )
     try:
         # A checkpoint's vocabularies usually came from this very data.
         if vocabs and settings.train and store.is_whole(folder := Inputs(settings).folder):
@@ -65,6 +68,7 @@ def _build(inputs: Inputs, folder: Path, executor: Executor, may_restart: bool) 
 
     parts, findings = _read(inputs, folder / "text", executor)
     inputs.require_unchanged()
+    inputs.require_tags(parts)
     if may_restart and inputs.learn_of_other_files():
         raise _MoreInputs
     scan = filtering.scan(parts, executor)
@@ -114,21 +118,22 @@ def _split_and_encode(
     trains, drops = not all(inputs.existing), settings.cleaning.too_long == "drop"
     if drops and not any(inputs.existing):
         filtering.drop_plainly_too_long(cleaned, parts, scan, options.kind, settings.max_length)
+    ledger, seen = cleaned, cleaned.rows("train")
     while True:
-        _require_training_pairs(first := splitter.split(cleaned), settings)
-        at_risk = first.kept() & ~first.rows("train") & cleaned.rows("train")
-        at_risk &= (scan["chars"].max(axis=1) + 4 > settings.max_length) & drops & options.has_pieces & trains
-        spare = min(np.count_nonzero(at_risk), np.count_nonzero(first.rows("train")) // 10)
-        seen = (splitter.split(cleaned, int(spare)) if spare else first).rows("train")
+        _require_training_pairs(split := splitter.split(ledger), settings)
+        at_risk = split.held_out() & cleaned.rows("train")
+        at_risk[at_risk] = scan["chars"][at_risk].max(axis=1) + 4 > settings.max_length
+        spare = min(int(at_risk.sum()), int(split.rows("train").sum()) // 10)
+        wider = splitter.split(ledger, spare) if spare and drops and trains and options.has_pieces else split
+        seen &= wider.rows("train")
         vocabs = inputs.vocabs or make_vocabs(parts, scan, seen, options, inputs.existing, executor)
         encoded = Encoded(parts, cleaned.kept(), vocabs, scratch, executor)
-        too_long = (encoded.widths > settings.max_length) & cleaned.rows("train")
-        if not (drops and too_long.any()):
-            return first, vocabs, encoded
-        cleaned.move(too_long, "too_long")
-        _require_training_pairs(final := splitter.split(cleaned), settings)
-        if not (trains and (seen & final.kept() & ~final.rows("train")).any()):
-            return final, vocabs, encoded
+        # From `cleaned` again: the same vocabulary, from a checkpoint, must give the same split.
+        ledger = cleaned.copy()
+        ledger.move(drops & (encoded.widths > settings.max_length), "too_long")
+        _require_training_pairs(split := splitter.split(ledger), settings)
+        if not (trains and (seen & split.held_out()).any()):
+            return split, vocabs, encoded
 
 
 def _require_training_pairs(ledger: Ledger, settings: DataSettings) -> None:

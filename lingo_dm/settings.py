@@ -152,6 +152,7 @@ class DataSettings:
                 config[name] = plain(value.item() if hasattr(value, "item") else value)
             except TypeError:
                 config.pop("train", None)  # or other data would be prepared in silence
+        del config["max_tokens"], config["batch_size"]
         return {**config, **self.budget.arguments()}
 
 

@@ -30,7 +30,7 @@ class Splitter:
         `spare` more rows, the next in line, go to val.
         """
         ledger = cleaned.copy()
-        self._remove_leaks(ledger, ledger.rows("val") | ledger.rows("test"))
+        self._remove_leaks(ledger, ledger.held_out())
         pool = ledger.rows("train")
         available = int(np.count_nonzero(pool))
         test, val = (self._count(name, available) for name in ("test", "val"))

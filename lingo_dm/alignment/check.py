@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 from lingo_dm.alignment.diagnosis import diagnose_rows
 from lingo_dm.alignment.rebuild import REPAIRED, rebuild
 from lingo_dm.alignment.repair import pair_anew
-from lingo_dm.alignment.slips import learn_evidence
+from lingo_dm.alignment.slips import are_sentences, learn_evidence, sample_rows
 from lingo_dm.alignment.verdict import Diagnosis
 from lingo_dm.errors import LingoError, LingoWarning
 from lingo_dm.rows import DROPPED
 
 _IGNORE = 'If this data is not translation, set on_misaligned="ignore".'
+_TRIMMINGS = 3
+_MOST_TRIMMED = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -61,22 +63,26 @@ def _repair(
 ) -> AlignmentCheck:
     pairing = pair_anew(rows, learn_evidence(measures), before.suspect_ranges, keep_merged)
     refusal = f"{_name(files)} cannot be repaired"
-    advice = f"Check that the two sides belong together. {_IGNORE}"
-    if 2 * pairing.rows_kept() < len(rows):
-        raise LingoError(
-            f"{refusal}: only {pairing.rows_kept():,} of {len(rows):,} rows would be kept. {advice}\n{before}"
-        )
-    result = rebuild(rows, measures, files, pairing)
-    after = diagnose_rows(result.rows, result.measures, files)
-    if after.verdict == "misaligned":
-        raise LingoError(f"{refusal}: it is still out of step afterwards. {advice}\n{after}")
+    too_little = "Its sides give too little evidence of where they part: mend the files by hand."
+    sentences = are_sentences(measures[sample_rows(len(rows))])
+    advice = f"{'Check that the two sides belong together.' if sentences else too_little} {_IGNORE}"
+    for trimmings in range(_TRIMMINGS + 1):
+        if 2 * pairing.rows_kept() < len(rows):
+            kept = f"only {pairing.rows_kept():,} of {len(rows):,} rows would be kept"
+            raise LingoError(f"{refusal}: {kept}. {advice}\n{before}")
+        result = rebuild(rows, measures, files, pairing)
+        after = diagnose_rows(result.rows, result.measures, files)
+        if after.verdict != "misaligned":
+            break
+        # A few passages that are still suspect are left out: they are no reason to refuse all the rest.
+        still_suspect = sum(stop - start for start, stop in after.suspect_ranges)
+        if trimmings == _TRIMMINGS or still_suspect > _MOST_TRIMMED * after.rows:
+            raise LingoError(f"{refusal}: it is still out of step afterwards. {advice}\n{after}")
+        pairing = pairing.without(after.suspect_ranges)
     # In a word list, say, the lost line could be anywhere in the runs that were taken on trust.
     lost = (pc.sum(pc.binary_length(result.dropped[side])).as_py() for side in ("src", "tgt"))
-    if after.verdict == "undecided" and pairing.runs and any(lost):
-        raise LingoError(
-            f"{refusal}: its sides give too little evidence of where they part. "
-            f"Mend the files by hand.\n{before}"
-        )
+    if after.verdict == "undecided" and (pairing.runs or not sentences) and any(lost):
+        raise LingoError(f"{refusal}. {too_little}\n{before}")
     return AlignmentCheck(result.rows, result.dropped, result.repaired, before, after)
 
 

@@ -48,6 +48,25 @@ class Pairing(NamedTuple):
         in_beads = (self.beads[:, 1::2] - self.beads[:, ::2]).sum(axis=0).max()
         return sum(run.stop - run.start for run in self.runs) + int(in_beads)
 
+    def without(self, ranges: list[tuple[int, int]]) -> "Pairing":
+        """Less these ranges of its pairs, which are counted in the order of their sources."""
+        rows = np.sort(
+            np.concatenate([self.beads[:, 0], *(np.arange(run.start, run.stop) for run in self.runs)])
+        )
+        gone = np.zeros(rows[-1] + 1, bool)
+        for start, stop in ranges:
+            gone[rows[start:stop]] = True
+        runs = [
+            Run(run.start + start, run.start + stop, run.offset)
+            for run in self.runs
+            for start, stop in _true_ranges(~gone[run.start : run.stop])
+        ]
+        return Pairing(runs, self.beads[~gone[self.beads[:, 0]]])
+
+
+def _true_ranges(mask: np.ndarray) -> list[list[int]]:
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
+
 
 def pair_anew(
     rows: pa.Table, evidence: RowEvidence, suspects: list[tuple[int, int]], keep_merged: bool
@@ -70,7 +89,34 @@ def pair_anew(
     beads = np.concatenate(
         [np.zeros((0, 4), np.int64), *(_choose(path, suspected, keep_merged) for path in paths)]
     )
-    return Pairing(runs, beads[np.argsort(beads[:, 0])])
+    pairing = Pairing(runs, beads[np.argsort(beads[:, 0])])
+    hopeless = _hopeless(pairing, suspects, file_spans(rows))
+    return Pairing(runs, pairing.beads[~(hopeless & suspected[:-1])[pairing.beads[:, 0]]])
+
+
+def _hopeless(pairing: Pairing, suspects: list[tuple[int, int]], spans: list[FileSpan]) -> np.ndarray:
+    """The rows of suspect ranges in which most lines, on both sides, found no better partner.
+
+    Such a range is no slip but unrelated text, and the few pairs that the aligner sees in it are chance.
+    """
+    present, moved = np.zeros((2, 2, spans[-1].stop), bool)
+    for span in spans:
+        present[0, span.start : span.src_stop] = present[1, span.start : span.tgt_stop] = True
+    beads = pairing.beads[(pairing.beads[:, :2] != pairing.beads[:, 2:]).any(axis=1)]
+    for side, (starts, stops) in enumerate((beads.T[:2], beads.T[2:])):
+        for line in range((stops - starts).max(initial=0)):
+            moved[side, np.minimum(starts + line, stops - 1)] = True
+    for start, stop, offset in pairing.runs:
+        if offset:
+            moved[0, start:stop] = moved[1, start + offset : stop + offset] = True
+    hopeless = np.zeros(spans[-1].stop, bool)
+    for start, stop in suspects:
+        lines, shifted = present[:, start:stop].sum(axis=1), moved[:, start:stop].sum(axis=1)
+        paired = np.diff(np.searchsorted(pairing.beads[:, 0], [start, stop]))[0]
+        # Where only the count of lines cast the suspicion, pairs that stand in place speak for the range too.
+        excused = lines[0] != lines[1] and 2 * paired >= lines.min()
+        hopeless[start:stop] = (lines - shifted).min() > shifted[0] and not excused
+    return hopeless
 
 
 def _without_blank_tail(span: FileSpan, measures: np.ndarray, suspected: np.ndarray) -> FileSpan:
@@ -84,14 +130,14 @@ def _without_blank_tail(span: FileSpan, measures: np.ndarray, suspected: np.ndar
 
 def _trusted_runs(evidence: RowEvidence, span: FileSpan, suspected: np.ndarray) -> Iterator[Run]:
     """The rows of a file that need no aligner: far from any suspect, or steady at some offset."""
-    edges = span.start + np.flatnonzero(
-        np.diff(suspected[span.start : span.stop], prepend=False, append=False)
-    )
     regions: list[list[int]] = []
-    for start, stop in edges.reshape(-1, 2).tolist():
+    for first, last in _true_ranges(suspected[span.start : span.stop]):
+        start, stop = span.start + first, span.start + last
         if regions and start - _MARGIN < regions[-1][1] + 2 * _MARGIN:
             start = regions.pop()[0] + _MARGIN
         regions.append([max(start - _MARGIN, span.start), min(stop + _MARGIN, span.stop)])
+    if span.src_stop != span.tgt_stop and span.stop - span.start <= _WINDOW:
+        regions = [[span.start, span.stop]]  # it has surely slipped, perhaps earlier than the diagnosis saw
     row = span.start
     for start, stop in regions:
         if row < start:

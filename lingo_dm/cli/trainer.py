@@ -1,5 +1,6 @@
 """`lingo-dm fit`, `validate`, `test` and `predict`: LightningCLI around the example model."""
 
+import inspect
 import pickle
 import sys
 from collections.abc import Sequence
@@ -62,11 +63,18 @@ class _CLI(LightningCLI):
         return parser
 
     def _parse_ckpt_path(self) -> None:
+        """Lightning gives the checkpoint the last word on the model. It needs that only on the shape."""
+        command = self.config.subcommand
+        given, defaults = self.config[command].model.clone(), inspect.signature(Translator).parameters
         try:
             super()._parse_ckpt_path()
         except (pickle.UnpicklingError, EOFError, RuntimeError, IndexError, KeyError) as error:
-            path = self.config[self.config.subcommand].ckpt_path
+            path = self.config[command].ckpt_path
             raise LingoError(f"{path} is not a whole checkpoint of `lingo-dm fit`. Give another.") from error
+        typed = {argument.partition("=")[0] for argument in sys.argv}
+        for name in defaults.keys() - {"width", "layers", "heads", "feedforward"}:
+            if given[name] != defaults[name].default or f"--model.{name}" in typed:
+                self.config[command].model[name] = given[name]
 
     def before_instantiate_classes(self) -> None:
         config = self.config[self.subcommand]

@@ -55,11 +55,12 @@ class Translator(LightningModule):
         self.vocabs: Vocabs | None = None  # an NMTDataModule sees these, and encodes with them
         self._tokens_since_step: Tensor | None = None
 
-    def setup(self, stage: str) -> None:
+    def configure_model(self) -> None:
         # A checkpoint is loaded after this hook, and to predict from one needs no training data.
-        data = self.trainer.datamodule  # type: ignore[attr-defined]
-        if self.vocabs is None and stage != "predict" and getattr(data, "train", stage == "fit"):
-            self._build(self._vocabs_of_data())
+        if self.vocabs is None and self._trainer is not None and self.trainer.state.fn != "predict":
+            data = self.trainer.datamodule  # type: ignore[attr-defined]
+            if getattr(data, "train", self.trainer.state.fn == "fit"):
+                self._build(self._vocabs_of_data())
 
     def _vocabs_of_data(self) -> Vocabs:
         data = self.trainer.datamodule  # type: ignore[attr-defined]

@@ -24,7 +24,7 @@ class Budget:
     @classmethod
     def of(cls, max_tokens: int | None, batch_size: int | None, bucketing: bool = True) -> "Budget":
         if max_tokens is not None and batch_size is not None:
-            raise LingoError("Give max_tokens or batch_size, not both.")
+            raise LingoError("Give max_tokens or batch_size, not both: set the other to None (null).")
         if batch_size is not None:
             return cls(0, require_count("batch_size", batch_size, 1), bool(bucketing))
         tokens = DEFAULT_MAX_TOKENS if max_tokens is None else max_tokens
@@ -32,11 +32,8 @@ class Budget:
 
     def arguments(self) -> dict[str, Any]:
         """The inverse of `of`."""
-        return {
-            "max_tokens": self.max_tokens or None,
-            "batch_size": self.batch_size or None,
-            "bucketing": self.bucketing,
-        }
+        size = {"batch_size": self.batch_size} if self.batch_size else {"max_tokens": self.max_tokens}
+        return {**size, "bucketing": self.bucketing}
 
 
 def _greedy_runs(histogram: np.ndarray, max_tokens: int) -> list[tuple[int, int]]:

@@ -11,7 +11,7 @@ from lingo_dm import cache
 from lingo_dm.errors import LingoError
 from lingo_dm.packing import Vocabs
 from lingo_dm.settings import DataSettings
-from lingo_dm.shards import Part
+from lingo_dm.shards import Part, tags_of
 from lingo_dm.sources import DataSource, atomic_write
 from lingo_dm.sources.stamps import digest, stamp_paths
 from lingo_dm.vocab import PieceVocab, Vocab
@@ -67,6 +67,13 @@ class Inputs:
             raise LingoError(
                 f"{', '.join(changed or self._also_read)} changed while it was being prepared. "
                 "Run again once it is written."
+            )
+
+    def require_tags(self, parts: list[Part]) -> None:
+        if self.vocabs and (missing := [tag for tag in tags_of(parts) if tag not in self.vocabs.src.tags]):
+            raise LingoError(
+                f"This data needs the tags {', '.join(missing)}, which the model's vocabulary lacks. Keep to "
+                "the languages and tags that it was trained with, or train a new model."
             )
 
     def learn_of_other_files(self) -> bool:

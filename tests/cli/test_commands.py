@@ -59,6 +59,9 @@ def test_fit_then_rerun_test_and_predict(tmp_path, capfd):
         "--trainer.accelerator=cpu",
     ]
     assert main(predict) == 0 and capfd.readouterr().out == expected
+    greedy = first.translate(lines, beam_size=1)
+    assert main([*predict, "--model.beam_size=1"]) == 0
+    assert capfd.readouterr().out.split("\n")[:-1] == greedy != expected.split("\n")[:-1]
     python("-m", "lingo_dm", *predict, "--output=new.de", "--trainer.devices=2", cwd=tmp_path)
     assert (tmp_path / "new.de").read_text() == expected
     assert main([*predict, "--output=new.en"]) == 2 and "never overwritten" in capfd.readouterr().err

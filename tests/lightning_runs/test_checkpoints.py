@@ -6,6 +6,7 @@ import torch
 from own_filters import Without
 from support import Recorder, module_of, pairs_of, quiet_trainer, tiny_translator
 
+from examples.own_model import GRUTranslator
 from examples.toy_corpus import toy_pairs
 from lingo_dm import CleaningOptions, Corpus, LingoError, NMTDataModule, VocabOptions
 from lingo_dm.model import Translator
@@ -117,3 +118,36 @@ def test_data_in_memory_stays_out_of_the_checkpoint(tmp_path):
     assert loaded.vocabs == dm.vocabs
     with pytest.raises(LingoError, match="no training data"):
         loaded.train_dataloader()
+
+
+@pytest.mark.parametrize("max_length", [18, 22, 26])
+def test_a_checkpoints_vocabulary_gives_the_same_split_from_a_cold_cache(tmp_path, max_length):
+    model, settings = (
+        tiny_translator(),
+        {"val": 40, "test": 40, "max_length": max_length, "vocab": {"size": 440}},
+    )
+    first = module_of(tmp_path, **settings)
+    second = NMTDataModule.load_from_checkpoint(
+        trained(tmp_path, model, first), cache_dir=tmp_path / "cold", batch_size=4
+    )
+    assert pairs_of(second.train_dataset) == pairs_of(first.train_dataset)
+    assert len(next(iter(second.val_dataloader())).index) == 4
+
+
+def test_languages_that_the_checkpoint_has_no_tag_for_are_an_error(tmp_path):
+    path = trained(tmp_path, tiny_translator(), module_of(tmp_path))
+    both = Corpus(tmp_path / "train.{lang}", both_directions=True)
+    with pytest.raises(LingoError, match="<2de>, <2en>"):
+        NMTDataModule.load_from_checkpoint(path, train=both).train_dataloader()
+
+
+def test_a_model_of_ones_own_meets_new_data_through_the_checkpoints_datamodule(tmp_path):
+    path = trained(tmp_path, GRUTranslator(8), module_of(tmp_path))
+    module_of(tmp_path / "other", OTHER)
+    other = NMTDataModule.load_from_checkpoint(path, train=tmp_path / "other/train.{lang}", max_length=512)
+    assert (
+        quiet_trainer(tmp_path).validate(GRUTranslator(8), other, ckpt_path=path, verbose=False)[0][
+            "val_loss"
+        ]
+        > 0
+    )

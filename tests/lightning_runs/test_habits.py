@@ -2,7 +2,7 @@ import warnings
 
 import pytest
 import torch
-from lightning.pytorch.callbacks import BasePredictionWriter, LambdaCallback
+from lightning.pytorch.callbacks import BasePredictionWriter, LambdaCallback, WeightAveraging
 from lightning.pytorch.tuner import Tuner
 from support import Recorder, module_of, quiet_trainer, rows_of, tiny_translator
 from torch.utils.data import DataLoader
@@ -17,6 +17,7 @@ def no_warnings():
         yield
     lightnings_own = (
         "LeafSpec",
+        "support sharding model layers",
         "GPU available",
         "no accelerator is found",
         "worker processes in total",
@@ -39,6 +40,7 @@ def no_warnings():
             "num_sanity_val_steps": 2,
         },
         {"val_check_interval": 5, "limit_train_batches": 0.5},
+        {"callbacks": [WeightAveraging()], "limit_train_batches": 3},
         {"precision": "bf16-mixed", "limit_train_batches": 2},
         {"precision": "bf16-true", "limit_train_batches": 2},
     ],

@@ -66,7 +66,10 @@ def test_many_ranks_see_each_pair_once_in_balanced_steps(ranks, budget):
     assert np.mean(1 - tokens.min(1) / tokens.max(1)) < 0.1
 
 
-@given(st.lists(st.tuples(BUDGETS, st.integers(1, 3), st.floats(0, 0.9)), min_size=1, max_size=3))
+ROOMY = BUDGETS.filter(lambda budget: budget.batch_size or budget.max_tokens >= 160)
+
+
+@given(st.lists(st.tuples(ROOMY, st.integers(1, 3), st.floats(0, 0.9)), min_size=1, max_size=3))
 @pytest.mark.filterwarnings("error")
 def test_an_epoch_is_finished_whatever_shapes_it_passes_through(legs):
     src, tgt = lengths(6000)

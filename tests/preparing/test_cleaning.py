@@ -1,3 +1,4 @@
+import json
 import random
 from collections import Counter
 
@@ -169,3 +170,36 @@ def test_the_defaults_spare_real_text(public_data, language):
         " ".join(text.split()) for text in load_data(public_data / "ntrex/{lang}.txt", "eng", language).tgt
     }
     assert {dm.tgt_vocab.decode(tgt) for _, tgt in dm.train_dataset} <= stored
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.filterwarnings("ignore::lingo_dm.LingoWarning")
+def test_documents_with_anothers_target_are_left_out_and_the_rest_kept(public_data, seed):
+    good = load_data(public_data / "ntrex/{lang}.txt", "eng", "deu").map(lambda text: " ".join(text.split()))
+    frame = good.assign(doc=(public_data / "ntrex/doc_ids.txt").read_text().split())[:900]
+    long = [rows for rows in frame.groupby("doc").indices.values() if len(rows) >= 18]
+    for rows in random.Random(seed).sample(long, 4):
+        frame.loc[rows, "tgt"] = good.tgt[rows + 1000].to_numpy()
+    kept = set(pairs_of(NMTDataModule(Corpus(frame, doc_col="doc"), val=0).train_dataset))
+    right = kept & set(zip(good.src, good.tgt, strict=True))
+    assert len(kept - right) <= 3 and len(right) > 0.97 * (frame.tgt == good.tgt[:900]).sum()
+
+
+@pytest.mark.filterwarnings("ignore::lingo_dm.LingoWarning")
+def test_a_glob_of_unaligned_documents_gives_their_sure_pairs(public_data, tmp_path):
+    gold = set()
+    for number, line in enumerate((public_data / "alignment/parice.jsonl").read_text("utf-8").splitlines()):
+        document = {
+            side: [" ".join(text.split()) for text in texts]
+            for side, texts in json.loads(line).items()
+            if side in ("src", "tgt")
+        }
+        for side, texts in document.items():
+            (tmp_path / f"{number}.{side}").write_text("\n".join(texts), "utf-8")
+        gold |= {
+            (document["src"][src[0]], document["tgt"][tgt[0]])
+            for src, tgt in json.loads(line)["gold"]
+            if len(src) == len(tgt) == 1
+        }
+    kept = set(pairs_of(NMTDataModule(f"{tmp_path}/*.{{lang}}", val=0).train_dataset))
+    assert len(kept & gold) > 0.95 * len(kept) and len(kept & gold) > 0.8 * len(gold)
