@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from functools import cached_property
 
 import numpy as np
@@ -22,10 +22,21 @@ _LENGTH_BYTES = 4
 _MAGIC = b'{"lingo_dm": '
 
 _RUN_BYTES = 512
+_WORTH_REMEMBERING = 20_000  # distinct words
 
 
 def _threads_for(items: Sized) -> int:
     return min(1 + len(items) // 200, os.cpu_count() or 1, 8)
+
+
+def _completed(
+    ids: pa.Array, done: np.ndarray, texts: pa.Array, encode: Callable[[pa.Array], pa.Array]
+) -> pa.LargeListArray:
+    """The ids of all texts, given those of the masked ones and a way to encode the rest."""
+    if done.all():
+        return ids
+    places = np.where(done, done.cumsum(), len(ids) + (~done).cumsum()) - 1
+    return pa.concat_arrays([ids, encode(texts.filter(~done))]).take(places)
 
 
 class PieceVocab(Vocab):
@@ -34,6 +45,7 @@ class PieceVocab(Vocab):
     def __init__(self, model: bytes, lowercase: bool = False, tags: Sequence[str] = ()) -> None:
         self.model, self.lowercase, self.tags = model, lowercase, tuple(tags)
         self.processor = spm.SentencePieceProcessor(model_proto=model)
+        self._remembered: tuple[pa.Array, pa.LargeListArray] | None = None
         self._pieces = self.processor.get_piece_size()
         own = (
             self.processor.pad_id(),
@@ -106,6 +118,18 @@ class PieceVocab(Vocab):
         return pa.array(self._encode(texts.to_pylist()), pa.large_list(pa.int32()))
 
     def _encode_units(self, units: pa.Array) -> pa.LargeListArray:
+        """Half the distinct words of a shard stand in the first shard too, so its words are remembered."""
+        if len(units) < _WORTH_REMEMBERING:
+            return self._encode_words(units)
+        if self._remembered is None:
+            self._remembered = units, (ids := self._encode_words(units))
+            return ids
+        words, ids = self._remembered
+        places = pc.index_in(units, words)
+        known = places.is_valid().to_numpy(zero_copy_only=False)
+        return _completed(ids.take(places.drop_null()), known, units, self._encode_words)
+
+    def _encode_words(self, units: pa.Array) -> pa.LargeListArray:
         """A call for each word costs more than encoding it, so words go in runs, cut apart at space marks."""
         if not len(units):
             return self._encode_whole(units)
@@ -125,18 +149,8 @@ class PieceVocab(Vocab):
         cuts = np.append(np.flatnonzero(self.starts_word[flat]), len(flat))
         regular = np.ones(len(runs), np.bool_)
         regular[irregular] = False
-        return self._completed(
-            pa.LargeListArray.from_arrays(cuts, flat), np.repeat(regular, np.diff(edges)), units
-        )
-
-    def _completed(
-        self, ids: pa.Array, done: np.ndarray, texts: pa.Array | pa.ChunkedArray
-    ) -> pa.LargeListArray:
-        """The ids of all texts, given those of the masked ones."""
-        if done.all():
-            return ids
-        places = np.where(done, done.cumsum(), len(ids) + (~done).cumsum()) - 1
-        return pa.concat_arrays([ids, self._encode_whole(texts.filter(~done))]).take(places)
+        by_word = pa.LargeListArray.from_arrays(cuts, flat)
+        return _completed(by_word, np.repeat(regular, np.diff(edges)), units, self._encode_whole)
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         if not self._encodes_word_by_word:
@@ -144,7 +158,7 @@ class PieceVocab(Vocab):
         words, word_ids, ids = self._encode_by_unit(texts)
         sure = np.ones(len(ids), np.bool_)
         sure[self._doubtful_rows(words, word_ids, ids)] = False
-        return self._completed(ids if sure.all() else ids.filter(sure), sure, texts)
+        return _completed(ids if sure.all() else ids.filter(sure), sure, texts, self._encode_whole)
 
     def _doubtful_rows(self, words: Units, word_ids: pa.Array, ids: pa.Array) -> np.ndarray:
         """The sentences in which a word may not be cut as it is on its own.

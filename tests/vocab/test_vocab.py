@@ -55,8 +55,9 @@ def test_saved_vocabularies_load_equal(vocabs, kind, tmp_path):
 def test_many_texts_encode_as_they_do_alone(vocabs, kind):
     rng = random.Random(0)
     alphabet = "ab nse12\t\u00a0\u3000\u2003\x85\x1c\u2581é漢😀\x00€"
-    texts = ["".join(rng.choices(alphabet, k=rng.randrange(30))) for _ in range(6000)]
-    assert vocabs[kind].encode(texts) == [vocabs[kind].encode(text) for text in texts]
+    texts = ["".join(rng.choices(alphabet, k=rng.randrange(90))) for _ in range(12000)]
+    for some in (texts[:8000], texts[4000:]):
+        assert vocabs[kind].encode(some) == [vocabs[kind].encode(text) for text in some]
 
 
 def test_damaged_and_newer_files_are_refused(vocabs, tmp_path):
