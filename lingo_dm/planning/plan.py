@@ -83,14 +83,20 @@ class Plan:
 
     def _arrange(self, order: np.ndarray, number: int, steps: int) -> Epoch:
         random = generator(self.seed, number)
-        random.shuffle(order)
-        widths, leans = self._keys[0][order], self._keys[1][order]
+        widths = self._keys[0][order]
         histogram = np.bincount(widths)
         if self.budget.bucketing:
             # Leans run up in one width and down in the next, so a batch across both stays tight.
             turns = (-1) ** ((histogram > 0).cumsum() + number)
-            leans *= turns.astype(leans.dtype)[widths]
-            order = order[np.lexsort((leans, -widths))]
+            order = order[np.argsort(-widths, kind="stable")]
+            stop = 0
+            for width in np.flatnonzero(histogram)[::-1].tolist():  # one width at a time fits the cache
+                start, stop = stop, stop + histogram[width]
+                rows = order[start:stop]
+                leans, shuffled = self._keys[1][rows] * int(turns[width]), random.permutation(len(rows))
+                rows[:] = rows[shuffled[np.argsort(leans[shuffled], kind="stable")]]
+        else:
+            random.shuffle(order)
         if self._pairs_a_batch:
             sizes = cut_by_count(len(order), self._pairs_a_batch, self.world_size)
         else:
