@@ -58,7 +58,7 @@ def find_tsv_quoting(blocks: Iterable[memoryview], file: str, options: ReadOptio
     literal_widths: Counter[int] = Counter()
     signs: Counter[str] = Counter()
     for rows in split_rows(chain([first], parts), "\t", STRICT):
-        signs.update(_signs(rows))
+        signs.update(_signs(rows, escapes_only=signs["escaped"] > 0))
         if signs["broken"] >= max(signs["escaped"], 1):
             return LITERAL
         if signs["escaped"] >= _CONCLUSIVE and not signs["broken"]:
@@ -94,15 +94,18 @@ def _has_quoted_header(block: memoryview, options: ReadOptions) -> bool:
     return at is not None and '"' in rows.as_written(int(np.searchsorted(rows.line, head[at][0])))
 
 
-def _signs(rows: Rows) -> dict[str, int]:
-    quoted, bare = (rows.fields.take(number_array(np.flatnonzero(m))) for m in (rows.quoted, ~rows.quoted))
-    searches = {
-        "escaped": (quoted, '"|^$'),
-        "control": (quoted, r"[\t\r\n]"),
-        "quoted without comma": (quoted, "^[^,;]*$"),
-        "bare comma": (bare, ","),
-        "bare text": (bare, r"[^\x00-@]"),
-    }
+def _signs(rows: Rows, escapes_only: bool) -> dict[str, int]:
+    """Once a quote has been found escaped, the weaker signs no longer matter."""
+    quoted = rows.fields.take(number_array(np.flatnonzero(rows.quoted)))
+    searches = {"escaped": (quoted, '"|^$')}
+    if not escapes_only:
+        bare = rows.fields.take(number_array(np.flatnonzero(~rows.quoted)))
+        searches |= {
+            "control": (quoted, r"[\t\r\n]"),
+            "quoted without comma": (quoted, "^[^,;]*$"),
+            "bare comma": (bare, ","),
+            "bare text": (bare, r"[^\x00-@]"),
+        }
     found = {name: pc.match_substring_regex(*search).true_count for name, search in searches.items()}
     return {**found, "quoted": len(quoted), "broken": int(rows.is_broken.sum())}
 

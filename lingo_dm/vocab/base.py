@@ -78,7 +78,10 @@ class Vocab(ABC):
             ids = [ids]
         several = bool(ids) and np.ndim(ids[0]) > 0
         rows = (
-            [row.tolist() if hasattr(row, "tolist") else list(row) for row in ids]
+            [
+                row if type(row) is list else np.asarray(row.cpu() if hasattr(row, "cpu") else row).tolist()
+                for row in ids
+            ]
             if several
             else [list(map(int, ids))]
         )

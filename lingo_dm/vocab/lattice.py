@@ -192,16 +192,23 @@ def _walk(edges: np.ndarray, node: int, text: np.ndarray, start: int, stop: int)
 
 
 @kernel
+def _merges_until_drop(state: np.uint64, dropout: float) -> tuple[np.uint64, int]:
+    state, chance = _uniform(state)
+    return state, int(min(np.log1p(-chance) / np.log1p(-dropout), 1e9))
+
+
+@kernel
 def _draw_bpe(
     pieces: _Pieces,
     dropout: float,
+    countdown: int,
     text: np.ndarray,
     size: int,
     state: np.uint64,
     gain: np.ndarray,
     links: np.ndarray,
-) -> np.uint64:
-    """Merge the best pair again and again, passing over each with chance `dropout`. Output as above.
+) -> tuple[np.uint64, int]:
+    """Merge the best pair again and again, passing over one whenever the countdown ends. Output as above.
 
     links[2] holds each symbol's node, links[3] that of it and the next together.
     """
@@ -227,11 +234,12 @@ def _draw_bpe(
                 best, before_best, best_gain = start, before, gain[start]
             before, start = start, following
         if best < 0:
-            return state
-        state, chance = _uniform(state)
-        if chance < dropout:
+            return state, countdown
+        if not countdown:
             gain[best] = -np.inf
+            state, countdown = _merges_until_drop(state, dropout)
             continue
+        countdown -= 1
         links[0, best], links[2, best] = piece_at[links[3, best]], links[3, best]
         links[1, best], gain[best] = links[1, links[1, best]], np.nan
         if before_best >= 0:
@@ -255,18 +263,24 @@ def _sample(
     links: np.ndarray,
 ) -> None:
     for row in range(len(ids)):
-        given, state = ids[row], states[row]
+        given = ids[row]
+        state, countdown = _merges_until_drop(states[row], rate)
         for attempt in range(_TRIES + 1):
             at = count = 0
             while at < lengths[row] and count <= limits[row]:
                 first = at
                 at, size = _spell_word(pieces, given, at, lengths[row], text)
-                if size == 0 or attempt == _TRIES:
+                merges = first - at
+                for place in range(size if is_bpe else 0):
+                    merges += text[place] & 0xC0 != 0x80
+                untouched = is_bpe and 0 <= merges <= countdown  # as most words are, so they need no search
+                if size == 0 or untouched or attempt == _TRIES:
+                    countdown -= merges * untouched
                     size = at - first
                     for place in range(size):
                         links[0, place], links[1, place] = given[first + place], place + 1
                 elif is_bpe:
-                    state = _draw_bpe(pieces, rate, text, size, state, numbers, links)
+                    state, countdown = _draw_bpe(pieces, rate, countdown, text, size, state, numbers, links)
                 else:
                     state = _draw_unigram(pieces, weights, text, size, state, numbers, links)
                 start = 0

@@ -177,8 +177,8 @@ class PieceVocab(Vocab):
     def _decode(self, rows: list[list[int]]) -> list[str]:
         if len(self) > self._pieces:  # SentencePiece leaves out its own control ids, but knows no others
             rows = self._without_silent(rows)
-        texts = iter(self.processor.decode(list(filter(None, rows)), num_threads=_threads_for(rows)))
-        return [next(texts) if row else "" for row in rows]
+        # It tells ids from pieces by the first item, so the first row must not be empty.
+        return self.processor.decode([[self.unk_id], *rows], num_threads=_threads_for(rows))[1:]
 
     def to_bytes(self) -> bytes:
         settings = {"format": FORMAT_VERSION, "lowercase": self.lowercase, "tags": self.tags}

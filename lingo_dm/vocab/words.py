@@ -92,7 +92,7 @@ class WordVocab(Vocab):
             "longest_sentence": self.longest_sentence,
             "counts": self.counts,
         }
-        return json.dumps(content, ensure_ascii=False, indent=0).encode()
+        return json.dumps(content, ensure_ascii=False).encode()
 
     @staticmethod
     def _recognizes(content: bytes) -> bool:
