@@ -9,6 +9,8 @@ from lingo_dm.errors import LingoError
 from lingo_dm.planning.cutting import Budget, cut_by_count, cut_by_tokens, fewest_batches
 from lingo_dm.planning.mixing import Mix, generator
 
+_FEW_BATCHES = 8
+_REACH = 32  # rows; trading further adds padding
 _COST_JITTER = 0.03  # lets batches of other lengths share a step, at little cost in balance
 
 
@@ -92,9 +94,7 @@ class Plan:
             stop = 0
             for width in np.flatnonzero(histogram)[::-1].tolist():  # one width at a time fits the cache
                 start, stop = stop, stop + histogram[width]
-                rows = order[start:stop]
-                leans, shuffled = self._keys[1][rows] * int(turns[width]), random.permutation(len(rows))
-                rows[:] = rows[shuffled[np.argsort(leans[shuffled], kind="stable")]]
+                order[start:stop] = self._by_lean(order[start:stop], width, int(turns[width]), random)
         else:
             random.shuffle(order)
         if self._pairs_a_batch:
@@ -113,6 +113,16 @@ class Plan:
             batches = np.argsort(cost, kind="stable")
         grid = batches.reshape(steps, self.world_size)[random.permutation(steps)]
         return Epoch(order, starts[grid], stops[grid])
+
+    def _by_lean(self, rows: np.ndarray, width: int, turn: int, random: np.random.RandomState) -> np.ndarray:
+        """Pairs of one width, sorted by how much longer their source is, with ties shuffled."""
+        leans, shuffled = self._keys[1][rows] * turn, random.permutation(len(rows))
+        rows = rows[shuffled[np.argsort(leans[shuffled], kind="stable")]]
+        batch = self._pairs_a_batch or self.budget.max_tokens // width
+        if len(rows) < _FEW_BATCHES * batch:  # too few ties to vary the batches, so neighbours trade places
+            places = np.arange(len(rows)) + random.uniform(0, min(batch, _REACH), len(rows))
+            rows = rows[np.argsort(places, kind="stable")]
+        return rows
 
     def widths(self, order: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The padded source and target width of the batches that begin at the ascending `starts`."""

@@ -30,7 +30,7 @@ def test_each_pass_is_a_new_epoch_of_every_pair(tmp_path, settings):
             len(src) <= 16 if dm.batch_size else max(src.numel(), tgt.numel()) <= 512 for src, tgt in epoch
         )
     first, second, third = ({frozenset(rows) for rows in rows_of(epoch)} for epoch in epochs)
-    assert len(first & second) < len(first) / 4 and len(first & third) < len(first) / 2
+    assert len(first & second) < len(first) / 4 and len(first & third) < len(first) / 4
 
     again = module_of(tmp_path, 1000, **{**settings, "num_workers": 0}).train_dataloader()
     next(iter(again))
