@@ -113,7 +113,7 @@ def test_greedy_search_follows_the_full_forward_pass(tmp_path):
         module_of(tmp_path, vocab={"kind": "word"}, val=6),
         tiny_translator(layers=2, learning_rate=0.01),
     )
-    quiet_trainer(tmp_path, max_steps=40, limit_val_batches=0).fit(model, dm)
+    quiet_trainer(tmp_path, max_steps=200, limit_val_batches=0).fit(model, dm)
     for (src, _), text in zip(
         dm.val_dataset, model.translate(list(dm.val_dataset.src_sentences), beam_size=1), strict=True
     ):
