@@ -67,18 +67,21 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     def setup(self, stage: str | None = None) -> None:
         """Open the prepared data, and make sure that every rank has the same."""
-        if self._awaits_checkpoint(stage):
-            facts: object = self.predict and int(
-                sum(profile(lines)["exact"].sum().item() for lines in read_lines(self.predict))
-            )
-        else:
-            if not self._just_prepared:
-                self._open()
-            weights = [source.weight for source in self.train]
-            facts = self._data.digest, self.seed, self.budget, weights, self.temperature, self.vocab.sampling
+        awaiting = self._awaits_checkpoint(stage)
+        if not (awaiting or self._just_prepared):
+            self._open()
         self._just_prepared, self._restored_from = False, None
         if self._running and self._running.world_size > 1 and dist.is_initialized():
-            _require_agreement(facts)
+            _require_agreement(self._predict_facts() if awaiting else self._data_facts())
+
+    def _data_facts(self) -> object:
+        weights = [source.weight for source in self.train]
+        return self._data.digest, self.seed, self.budget, weights, self.temperature, self.vocab.sampling
+
+    def _predict_facts(self) -> object:
+        return self.predict and sum(
+            profile(lines)["exact"].sum().item() for lines in read_lines(self.predict)
+        )
 
     def _awaits_checkpoint(self, stage: str | None) -> bool:
         """Lightning loads a checkpoint after these hooks, and its vocabularies may be all that is needed."""

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+SIDES = ("src", "tgt")
+
 # A null side means that its file had already ended; an empty line is "".
 ROWS = pa.schema(
     [

@@ -1,7 +1,6 @@
 """Scores whose states are sums, so that they come out the same however the data is batched or sharded."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -11,6 +10,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from lingo_dm.batching import NMTDataset
+from lingo_dm.sources.languages import without_region
 
 # For languages written without spaces. sacreBLEU's own choice for Japanese needs MeCab.
 _TOKENIZERS = {
@@ -42,7 +42,7 @@ class BLEU(_SacreScore):
     """sacreBLEU's corpus BLEU, from 0 to 100, with a tokenizer that suits the language."""
 
     def __init__(self, language: str = "") -> None:
-        code = re.split("[-_]", language.lower())[0]
+        code = without_region(language)
         tokenizer = next((name for name, codes in _TOKENIZERS.items() if code in codes), "13a")
         super().__init__(sacrebleu.BLEU(tokenize=tokenizer, force=True), 2 + 2 * 4)
 

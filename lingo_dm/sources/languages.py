@@ -38,6 +38,11 @@ def are_languages(cells: list[str]) -> bool:
     return len(named - {()}) >= 2
 
 
+def without_region(code: str) -> str:
+    """Gives "zh" for "zh-CN" and for "ZH_Hans", in lower case."""
+    return re.split("[-_]", code.lower())[0]
+
+
 def _normal(name: str) -> str:
     return name.strip().casefold().replace("_", "-")
 

@@ -10,12 +10,11 @@ import pyarrow as pa
 from lingo_dm.ledger import Ledger
 from lingo_dm.packing import Segment, Vocabs, pack
 from lingo_dm.report.usage import Usage
+from lingo_dm.rows import SIDES
 from lingo_dm.shards import Part, Shard, each_shard, read_table, write_table
 from lingo_dm.store import StoredSet
 from lingo_dm.vocab import Vocab
 from lingo_dm.workers import run_all
-
-_SIDES = ("src", "tgt")
 
 
 class Encoded:
@@ -29,7 +28,7 @@ class Encoded:
         calls, places = [], []
         for part, shard, span in each_shard(parts):
             frames = len(vocabs.src.prefix(part.tgt_lang, part.tag)) + 1, 2
-            for side, vocab, frame in zip(_SIDES, vocabs, frames, strict=True):
+            for side, vocab, frame in zip(SIDES, vocabs, frames, strict=True):
                 calls.append((shard, side, rows[span], vocab, self._path(span, side)))
                 places.append((span, frame))
         for lengths, (span, frame) in zip(run_all(executor, "Encoding", _encode, calls), places, strict=True):
@@ -62,7 +61,7 @@ class Encoded:
                     if not chosen.any():
                         continue
                     wanted = chosen[self._rows[span]]
-                    sides = [read_table(self._path(span, side))[0].chunk(0).filter(wanted) for side in _SIDES]
+                    sides = [read_table(self._path(span, side))[0].chunk(0).filter(wanted) for side in SIDES]
                     ids, pairs = pack(sides, self._vocabs, prefix, limit)
                     usage.add(stored.split, sides, pairs)
                     pairs = pairs.copy()

@@ -1,6 +1,5 @@
 """Running the cleaning rules and the noise filters over all training data."""
 
-import re
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cache
@@ -13,6 +12,7 @@ from lingo_dm.cleaning import SCAN, CleaningOptions, PairFilter, drop_duplicates
 from lingo_dm.errors import LingoError, import_extra
 from lingo_dm.ledger import Ledger
 from lingo_dm.shards import Part, Shard, each_shard, tags_of
+from lingo_dm.sources.languages import without_region
 from lingo_dm.workers import progress, run_all
 
 _LANGUAGE_ODDS = 50  # how many times likelier another language must be; close ones are easily confused
@@ -82,7 +82,7 @@ def _identifier() -> Any:
 
 class _LanguageFilter(PairFilter):
     def __init__(self, *languages: str) -> None:
-        self.codes = [re.split("[-_]", language.lower())[0] for language in languages]
+        self.codes = list(map(without_region, languages))
         for language, code in zip(languages, self.codes, strict=True):
             if code not in _identifier().labels:
                 raise LingoError(

@@ -7,14 +7,13 @@ from itertools import islice
 import numpy as np
 
 from lingo_dm.packing import Vocabs
+from lingo_dm.rows import SIDES
 from lingo_dm.shards import Part, Shard, each_shard, tags_of
 from lingo_dm.text import scramble
 from lingo_dm.vocab import PieceVocab, Vocab, VocabOptions, WordVocab
 from lingo_dm.vocab.counting import Counts, add_up, count_units
 from lingo_dm.vocab.training import train_vocab
 from lingo_dm.workers import run_all
-
-SIDES = ("src", "tgt")
 
 # SentencePiece learns from about this much text for 32,000 pieces of one language. More gains little.
 _SAMPLE_BYTES = 18_000_000
