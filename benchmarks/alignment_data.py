@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from lingo_dm.alignment import AlignmentCheck, check_alignment, measure_rows
-from lingo_dm.rows import ROWS
+from lingo_dm.core.rows import ROWS
 
 GOLD_SETS = ("textberg-dev", "parice", "mac-dev")
 Indices = Sequence[Sequence[int]]

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from benchmarks.alignment_data import damaged, joined
 from lingo_dm.alignment import align_documents, check_alignment, measure_rows
-from lingo_dm.rows import RowNumbering
+from lingo_dm.core.rows import RowNumbering
 from lingo_dm.sources import Corpus
 
 

@@ -12,15 +12,15 @@ if TYPE_CHECKING:
     from lingo_dm.alignment import align_one_to_one as align_one_to_one
     from lingo_dm.alignment import diagnose_alignment as diagnose_alignment
     from lingo_dm.alignment import shuffle_target_side as shuffle_target_side
-    from lingo_dm.batching import Batch as Batch
-    from lingo_dm.batching import BucketBatchSampler as BucketBatchSampler
-    from lingo_dm.batching import NMTDataset as NMTDataset
-    from lingo_dm.batching import collate_fn as collate_fn
-    from lingo_dm.cleaning import CleaningOptions as CleaningOptions
-    from lingo_dm.cleaning import PairFilter as PairFilter
-    from lingo_dm.datamodule import NMTDataModule as NMTDataModule
-    from lingo_dm.errors import LingoError as LingoError
-    from lingo_dm.errors import LingoWarning as LingoWarning
+    from lingo_dm.batching.batch import Batch as Batch
+    from lingo_dm.batching.dataset import NMTDataset as NMTDataset
+    from lingo_dm.batching.dataset import collate_fn as collate_fn
+    from lingo_dm.batching.sampler import BucketBatchSampler as BucketBatchSampler
+    from lingo_dm.cleaning.options import CleaningOptions as CleaningOptions
+    from lingo_dm.cleaning.options import PairFilter as PairFilter
+    from lingo_dm.core.errors import LingoError as LingoError
+    from lingo_dm.core.errors import LingoWarning as LingoWarning
+    from lingo_dm.datamodule.hooks import NMTDataModule as NMTDataModule
     from lingo_dm.sources import Corpus as Corpus
     from lingo_dm.sources import DataSource as DataSource
     from lingo_dm.sources import load_data as load_data
@@ -31,10 +31,12 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "alignment": "Bead align_documents align_one_to_one diagnose_alignment shuffle_target_side",
-    "batching": "Batch BucketBatchSampler NMTDataset collate_fn",
-    "cleaning": "CleaningOptions PairFilter",
-    "datamodule": "NMTDataModule",
-    "errors": "LingoError LingoWarning",
+    "batching.batch": "Batch",
+    "batching.dataset": "NMTDataset collate_fn",
+    "batching.sampler": "BucketBatchSampler",
+    "cleaning.options": "CleaningOptions PairFilter",
+    "datamodule.hooks": "NMTDataModule",
+    "core.errors": "LingoError LingoWarning",
     "sources": "Corpus DataSource load_data parallel_txt_to_dataframe save_data",
     "vocab": "Vocab VocabOptions",
 }

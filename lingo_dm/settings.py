@@ -11,12 +11,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lingo_dm.cleaning import CleaningOptions, PairFilter
-from lingo_dm.errors import LingoError
-from lingo_dm.options import as_options, require_choice, require_count
-from lingo_dm.planning import Budget, Mix
+from lingo_dm.batching.cutting import Budget
+from lingo_dm.batching.mixing import Mix
+from lingo_dm.cleaning.options import CleaningOptions, PairFilter
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.validation import as_options, require_choice, require_count
 from lingo_dm.sources import DataSource, as_source
-from lingo_dm.sources.configs import from_config, plain
+from lingo_dm.sources.class_path import from_config, plain
 from lingo_dm.vocab import VocabOptions
 
 Location = str | Path

@@ -11,7 +11,7 @@ from examples.toy_corpus import toy_pairs
 from lingo_dm import NMTDataModule, NMTDataset, Vocab
 from lingo_dm.model import Translator
 from lingo_dm.report import Report
-from lingo_dm.store import Prepared
+from lingo_dm.store.folder import Prepared
 
 
 @pytest.fixture(params=sorted(path.name for path in (ROOT / "tests/stored").iterdir()))

@@ -12,12 +12,12 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
 from lingo_dm.batching.batch import Batch
+from lingo_dm.batching.mixing import Mix
 from lingo_dm.batching.subwords import SubwordSampling
-from lingo_dm.packing import PackedPairs, Segment, Vocabs, pack, pad
-from lingo_dm.planning import Mix
-from lingo_dm.rows import ROWS, RowNumbering
+from lingo_dm.core.rows import ROWS, RowNumbering
+from lingo_dm.core.text import squeeze_spaces
 from lingo_dm.sources import as_source, require_equal_lengths
-from lingo_dm.text import squeeze_spaces
+from lingo_dm.store.token_ids import PackedPairs, Segment, Vocabs, pack, pad
 from lingo_dm.vocab import Vocab, VocabOptions, WordVocab
 from lingo_dm.vocab.counting import add_up, count_units
 

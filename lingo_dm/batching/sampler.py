@@ -9,9 +9,12 @@ import numpy as np
 import torch.distributed as dist
 from torch.utils.data import BatchSampler
 
+from lingo_dm.batching.cutting import Budget, cut_in_order
 from lingo_dm.batching.dataset import NMTDataset, Rows
-from lingo_dm.errors import LingoError
-from lingo_dm.planning import Budget, Course, Mix, Plan, cut_in_order
+from lingo_dm.batching.mixing import Mix
+from lingo_dm.batching.plan import Plan
+from lingo_dm.batching.position import Course
+from lingo_dm.core.errors import LingoError
 
 Item = TypeVar("Item")
 

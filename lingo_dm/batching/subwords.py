@@ -3,9 +3,9 @@
 import numpy as np
 import xxhash
 
-from lingo_dm.errors import LingoError
-from lingo_dm.packing import PackedPairs, Vocabs, pad
-from lingo_dm.text import scramble
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.text import scramble
+from lingo_dm.store.token_ids import PackedPairs, Vocabs, pad
 from lingo_dm.vocab import PieceVocab
 
 _TRIAL_ROWS = 2000

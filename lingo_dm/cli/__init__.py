@@ -4,7 +4,7 @@ import os
 import sys
 from importlib import import_module
 
-from lingo_dm.errors import LingoError
+from lingo_dm.core.errors import LingoError
 
 # name: (module, summary)
 COMMANDS = {

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from lingo_dm.alignment import Bead, align_documents
-from lingo_dm.alignment.documents import CONFIDENT, DEFAULT_MODEL, METHODS
+from lingo_dm.alignment.aligner.documents import CONFIDENT, DEFAULT_MODEL, METHODS
 from lingo_dm.cli.arguments import add_corpus_arguments, corpus_from
-from lingo_dm.errors import LingoError
-from lingo_dm.rows import RowNumbering
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import RowNumbering
 from lingo_dm.sources import Corpus, atomic_write, refuse_to_overwrite, save_data
 
 

@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
-from lingo_dm.errors import LingoError
+from lingo_dm.core.errors import LingoError
+from lingo_dm.files.locations import split_suffixes
 from lingo_dm.sources import Corpus
-from lingo_dm.sources.locations import split_suffixes
 
 
 def _column(text: str) -> int | str:

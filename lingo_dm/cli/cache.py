@@ -5,8 +5,8 @@ import json
 from datetime import datetime
 from pathlib import Path
 
-from lingo_dm import cache
-from lingo_dm.errors import LingoError
+from lingo_dm.core.errors import LingoError
+from lingo_dm.store import cache
 
 
 def run(command: str, argv: list[str]) -> int:

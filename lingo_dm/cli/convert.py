@@ -5,7 +5,7 @@ import sys
 import warnings
 
 from lingo_dm.cli.arguments import add_corpus_arguments, corpus_from
-from lingo_dm.errors import LingoWarning
+from lingo_dm.core.errors import LingoWarning
 from lingo_dm.sources import save_data
 
 

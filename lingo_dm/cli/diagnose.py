@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from lingo_dm.alignment import diagnose_rows, measure_rows
 from lingo_dm.cli.arguments import add_corpus_arguments, corpus_from
-from lingo_dm.errors import LingoError
-from lingo_dm.rows import RowNumbering
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import RowNumbering
 
 
 def run(command: str, argv: list[str]) -> int:

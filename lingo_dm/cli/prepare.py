@@ -5,12 +5,12 @@ from typing import Any
 
 from jsonargparse import ArgumentParser
 
-from lingo_dm.export import export
-from lingo_dm.prepare import prepare
+from lingo_dm.prepare.cache_key import named_paths
+from lingo_dm.prepare.pipeline import prepare
 from lingo_dm.report import Report
 from lingo_dm.settings import DataSettings
 from lingo_dm.sources import atomic_write, refuse_to_overwrite
-from lingo_dm.stages.inputs import named_paths
+from lingo_dm.store.export import export
 
 # A config for `fit` or `predict` serves here too.
 _OTHER_SECTIONS = (

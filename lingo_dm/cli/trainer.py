@@ -11,12 +11,12 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Callback
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from lingo_dm.batching import Batch
-from lingo_dm.datamodule import NMTDataModule
-from lingo_dm.errors import LingoError
+from lingo_dm.batching.batch import Batch
+from lingo_dm.core.errors import LingoError
+from lingo_dm.datamodule.hooks import NMTDataModule
 from lingo_dm.model import Translator
+from lingo_dm.prepare.cache_key import named_paths
 from lingo_dm.sources import atomic_write, refuse_to_overwrite
-from lingo_dm.stages.inputs import named_paths
 
 
 class TranslationWriter(Callback):

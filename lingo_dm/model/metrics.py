@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from lingo_dm.batching import NMTDataset
-from lingo_dm.sources.languages import without_region
+from lingo_dm.batching.dataset import NMTDataset
+from lingo_dm.core.languages import without_region
 
 # For languages written without spaces. sacreBLEU's own choice for Japanese needs MeCab.
 _TOKENIZERS = {

@@ -9,14 +9,15 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from lingo_dm.batching import Batch, NMTDataset
-from lingo_dm.checkpoints import vocabs_from_state, vocabs_to_state
-from lingo_dm.errors import LingoError
+from lingo_dm.batching.batch import Batch
+from lingo_dm.batching.cutting import Budget, cut_in_order
+from lingo_dm.batching.dataset import NMTDataset
+from lingo_dm.core.errors import LingoError
+from lingo_dm.datamodule.checkpoints import vocabs_from_state, vocabs_to_state
 from lingo_dm.model.decoding import search
 from lingo_dm.model.metrics import Scoreboard
 from lingo_dm.model.network import Network
-from lingo_dm.packing import Vocabs
-from lingo_dm.planning import Budget, cut_in_order
+from lingo_dm.store.token_ids import Vocabs
 
 
 class Translator(LightningModule):

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow.parquet as pq
 
-from lingo_dm.ledger import SPLITS
-from lingo_dm.planning import Plan
+from lingo_dm.batching.plan import Plan
 from lingo_dm.report.page import render_page
 from lingo_dm.report.summary import summarize
 from lingo_dm.settings import DataSettings
-from lingo_dm.store import Prepared
+from lingo_dm.store.folder import Prepared
+from lingo_dm.store.ledger import SPLITS
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.ledger import SPLITS
-from lingo_dm.packing import Vocabs
+from lingo_dm.store.ledger import SPLITS
+from lingo_dm.store.token_ids import Vocabs
 from lingo_dm.vocab import PieceVocab, Vocab, WordVocab
 from lingo_dm.vocab.training import SMALLEST_SIZE_WITH_BYTES
 

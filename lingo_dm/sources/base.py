@@ -5,15 +5,15 @@ import traceback
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
-from lingo_dm.errors import LingoError
-from lingo_dm.rows import Chunk
-from lingo_dm.sources.configs import Configurable
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import Chunk
+from lingo_dm.files.stamps import digest, stamp_paths
+from lingo_dm.formats.options import ReadOptions
+from lingo_dm.formats.records import read_records
+from lingo_dm.formats.values import Converters, to_text
+from lingo_dm.sources.class_path import Configurable
 from lingo_dm.sources.inputs import watching
-from lingo_dm.sources.options import ReadOptions
-from lingo_dm.sources.records import read_records
-from lingo_dm.sources.stamps import digest, stamp_paths
 from lingo_dm.sources.state import State
-from lingo_dm.sources.values import Converters, to_text
 
 
 class _ClassName:

@@ -11,23 +11,23 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from lingo_dm.errors import LingoError
-from lingo_dm.rows import Chunk
-from lingo_dm.sources.base import DataSource
-from lingo_dm.sources.configs import build, from_config
-from lingo_dm.sources.formats import read_file, require_plain_text
-from lingo_dm.sources.locations import (
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import Chunk
+from lingo_dm.core.strings import byte_lengths, strings, text_bytes
+from lingo_dm.files.locations import (
     File,
     explaining,
     find_files,
     stored_files,
     without_credentials,
 )
-from lingo_dm.sources.options import ReadOptions
-from lingo_dm.sources.parallel import pair_files, read_parallel, require_equal_lengths
-from lingo_dm.sources.stamps import digest, stamp_files
-from lingo_dm.sources.strings import byte_lengths, strings, text_bytes
-from lingo_dm.sources.tables import is_table, read_in_memory
+from lingo_dm.files.stamps import digest, stamp_files
+from lingo_dm.formats.options import ReadOptions
+from lingo_dm.formats.parallel import pair_files, read_parallel, require_equal_lengths
+from lingo_dm.formats.registry import read_file, require_plain_text
+from lingo_dm.formats.tables import is_table, read_in_memory
+from lingo_dm.sources.base import DataSource
+from lingo_dm.sources.class_path import build, from_config
 
 
 class Corpus(DataSource):

@@ -9,7 +9,7 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-from lingo_dm.errors import LingoError
+from lingo_dm.core.errors import LingoError
 
 Item = TypeVar("Item")
 

@@ -21,8 +21,8 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from lingo_dm.files.stamps import digest
 from lingo_dm.sources.inputs import files_at, is_spelt_as_path
-from lingo_dm.sources.stamps import digest
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _BOOKKEEPING = {"_arguments", "_own_changes", "_shared_changes", "_abc_impl", "also_read"}

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from lingo_dm.errors import LingoError
-from lingo_dm.rows import number_array
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import number_array
+from lingo_dm.core.text import Units, split_units, squeeze_spaces
 from lingo_dm.sources import atomic_write
-from lingo_dm.text import Units, split_units, squeeze_spaces
 
 FORMAT_VERSION = 1
 SPECIALS = ("<pad>", "<unk>", "<s>", "</s>")

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from typing import Literal
 
-from lingo_dm.errors import LingoError
-from lingo_dm.options import require_choice, require_count
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.validation import require_choice, require_count
 
 
 @dataclass(frozen=True)

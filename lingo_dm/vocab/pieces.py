@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sentencepiece as spm
 
-from lingo_dm.arrays import text_buffers
-from lingo_dm.text import SPACE_MARK, Units
+from lingo_dm.core.arrays import text_buffers
+from lingo_dm.core.text import SPACE_MARK, Units
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
-from lingo_dm.vocab.lattice import Lattice
+from lingo_dm.vocab.sampling import Lattice
 
 # Our settings follow the model as protobuf field 200, in the range that SentencePiece keeps for
 # extensions, so the file is still a SentencePiece model. Its length is a varint padded to 4 bytes.

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import sentencepiece as spm
 
-from lingo_dm.errors import LingoError
-from lingo_dm.text import SPACE_MARK, split_units
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.text import SPACE_MARK, split_units
 from lingo_dm.vocab.base import SPECIALS, Vocab
 from lingo_dm.vocab.counting import Counts, add_up
 from lingo_dm.vocab.options import VocabOptions

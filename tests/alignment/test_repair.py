@@ -10,7 +10,7 @@ from benchmarks.alignment_data import as_rows, check_files, repair_scores, slipp
 from examples.toy_corpus import toy_pairs
 from lingo_dm import LingoError, LingoWarning
 from lingo_dm.alignment import check_alignment, find_non_translations, measure_rows
-from lingo_dm.rows import DROPPED, ROWS
+from lingo_dm.core.rows import DROPPED, ROWS
 
 
 def pairs_of(table, *columns):

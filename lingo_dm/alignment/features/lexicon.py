@@ -1,0 +1,210 @@
+"""A word-translation model learnt from the corpus itself: IBM Model 1, as in Moore (2002).
+
+A model that is scored on the pairs it was learnt from would confirm any pairing of rare words.
+So each count loses its largest single contribution: no pair can vouch for itself.
+
+Both loops go word by word of the given side, so a dense row stands in for a table of word pairs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lingo_dm.alignment.features.word_ids import Side
+from lingo_dm.core.arrays import kernel
+
+_SMOOTHING = 2.0  # sightings that a word's own counts must outweigh
+_SAME_SPELLING = 2.0  # sightings credited to a word that is spelt alike on both sides
+_LEAST_PROBABILITY = 0.003
+_LEAST_UNEXPLAINED = 0.2
+_ROUNDS = 2
+_ENOUGH_SIGHTINGS = 150  # of a common word; the rest would teach nothing new
+# Word order is roughly kept, so a word claims most of those that stand opposite. Its claim falls
+# to _FAR at a distance of _REACH average sentences.
+_REACH, _FAR = 0.6, np.float32(0.05)
+
+
+class Lexicon(NamedTuple):
+    """For each given word, the words that it makes likelier on the other side.
+
+    Given a sentence, a word is likelier than usual by a factor: the mean of its `ratios` over the
+    given words, plus its `unexplained` share. Over unrelated sentences that averages 1.
+    """
+
+    starts: np.ndarray
+    words: np.ndarray
+    ratios: np.ndarray  # p(word | given word) / p(word)
+    unexplained: np.ndarray
+
+    @classmethod
+    def by_spelling(cls, given: Side, other: Side) -> "Lexicon":
+        """Where learning starts: words that are spelt alike go together."""
+        size = given.vocabulary_size
+        empty = np.zeros(size + 1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32)
+        return learn_lexicon(
+            cls(*empty, np.ones(size, np.float32)), given, other, np.zeros((0, 4), int), np.zeros(0)
+        )
+
+
+class _Pairs(NamedTuple):
+    """Pairs of spans: where each given word is sighted, and the words of each pair's other side."""
+
+    first_sighting: np.ndarray
+    sighting_pairs: np.ndarray
+    sighting_places: np.ndarray
+    first_partner: np.ndarray
+    partners: np.ndarray
+    partner_places: np.ndarray
+    slopes: np.ndarray  # by pair: how fast nearness falls with the distance between places
+    shares: np.ndarray  # by partner: one over the total nearness of the given words
+
+    @classmethod
+    def of(cls, given: Side, other: Side, spans: np.ndarray) -> "_Pairs":
+        starts, words, places = _unroll(given, spans[:, :2])
+        order = np.sort(words.astype(np.int64) << 32 | np.arange(len(words))) & 0xFFFFFFFF
+        sizes = np.diff(starts)
+        pairs = np.repeat(np.arange(len(spans), dtype=np.uint32), sizes)
+        first = _starts(np.bincount(words, minlength=given.vocabulary_size))
+
+        first_partner, partners, partner_places = _unroll(other, spans[:, 2:])
+        sizes = np.maximum(sizes, 1).astype(np.float32)
+        slopes = sizes / np.float32(max(_REACH * len(given.words) / max(len(given), 1), 6))
+        size, slope = (np.repeat(values, np.diff(first_partner)) for values in (sizes, slopes))
+        cut_off = sum(np.maximum(1 - room * slope, 0) ** 2 for room in (partner_places, 1 - partner_places))
+        shares = 1 / (size * (_FAR + (1 - cut_off / 2) / slope))
+        return cls(
+            first, pairs[order], places[order], first_partner, partners, partner_places, slopes, shares
+        )
+
+    def factors(self, lexicon: Lexicon) -> np.ndarray:
+        """By partner: how much likelier the given side makes it."""
+        claims = np.zeros_like(self.shares)
+        _sum_claims(lexicon, self, np.zeros_like(lexicon.unexplained), claims)
+        return lexicon.unexplained[self.partners] + claims * self.shares
+
+
+def word_scores(lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray) -> np.ndarray:
+    """By pair of spans: the log likelihood ratio of the other side's words."""
+    pairs = _Pairs.of(given, other, spans)
+    return np.diff(_starts(np.log(pairs.factors(lexicon), dtype=np.float64))[pairs.first_partner])
+
+
+def learn_lexicon(
+    lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray, weights: np.ndarray
+) -> Lexicon:
+    """Improve a lexicon on `spans`: rows of (given start, given stop, other start, other stop)."""
+    pairs, size = _Pairs.of(given, other, spans), given.vocabulary_size
+    shares = np.repeat(weights.astype(np.float32), np.diff(pairs.first_partner)) * pairs.shares
+    frequency = (np.maximum(other.word_counts, 1) / max(len(other.words), 1)).astype(np.float32)
+    given_frequency = given.word_counts / max(len(given.words), 1)
+    credit = (_SAME_SPELLING * given.likeness(other)).astype(np.float32)
+    # A word's probabilities sum to 1 at most, which bounds how many of them are kept.
+    room = size + int(np.count_nonzero(np.diff(pairs.first_sighting)) / _LEAST_PROBABILITY)
+    for _ in range(_ROUNDS):
+        starts = np.zeros_like(lexicon.starts)
+        words, ratios = np.empty(room, np.uint32), np.empty(room, np.float32)
+        scratch = np.zeros((size, 5), np.float32), np.zeros(size + 1, np.uint32)
+        scale = shares / pairs.factors(lexicon)
+        _count_claims(lexicon, pairs, scale, credit, frequency, scratch, (starts, words, ratios))
+        words, ratios = words[: starts[-1]].copy(), ratios[: starts[-1]].copy()
+        explained = np.bincount(words, ratios * np.repeat(given_frequency, np.diff(starts)), size)
+        ratios *= np.minimum((1 - _LEAST_UNEXPLAINED) / explained[words], 1)
+        unexplained = np.maximum(1 - explained, _LEAST_UNEXPLAINED).astype(np.float32)
+        lexicon = Lexicon(starts, words, ratios, unexplained)
+    return lexicon
+
+
+def _starts(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def _unroll(side: Side, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where each span starts in a list of their words, that list, and each word's place from 0 to 1."""
+    first, last = side.starts[spans].T
+    sizes = last - first
+    starts = _starts(sizes)
+    steps = np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
+    places = (steps + 0.5) / np.repeat(sizes, sizes)
+    return starts, side.words[np.repeat(first, sizes) + steps], places.astype(np.float32)
+
+
+@kernel
+def _nearness(place: np.float32, other_place: np.float32, slope: np.float32) -> np.float32:
+    return _FAR + max(np.float32(0), np.float32(1) - slope * abs(place - other_place))
+
+
+@kernel
+def _sum_claims(lexicon: Lexicon, pairs: _Pairs, row: np.ndarray, claims: np.ndarray) -> None:
+    starts, words, ratios, _ = lexicon
+    first_sighting, sighting_pairs, sighting_places, first_partner, partners, partner_places, slopes, _ = (
+        pairs
+    )
+    for given in range(len(starts) - 1):
+        if starts[given] == starts[given + 1]:
+            continue
+        for entry in range(starts[given], starts[given + 1]):
+            row[words[entry]] = ratios[entry]
+        for sighting in range(first_sighting[given], first_sighting[given + 1]):
+            pair, place = sighting_pairs[sighting], sighting_places[sighting]
+            slope = slopes[pair]
+            for at in range(np.uint64(first_partner[pair]), np.uint64(first_partner[pair + 1])):
+                claims[at] += _nearness(place, partner_places[at], slope) * row[partners[at]]
+        for entry in range(starts[given], starts[given + 1]):
+            row[words[entry]] = 0
+
+
+# What `_count_claims` keeps of each word of the other side, for one given word at a time.
+_RATIO, _COUNT, _LAST_PAIR, _IN_LAST_PAIR, _LARGEST = range(5)
+
+
+@kernel
+def _count_claims(
+    old: Lexicon,
+    pairs: _Pairs,
+    scale: np.ndarray,
+    credit: np.ndarray,
+    frequency: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
+    new: tuple[np.ndarray, ...],
+) -> None:
+    """One round of expectation maximisation, from the old lexicon's arrays into the new one's."""
+    starts, words, ratios, unexplained = old
+    first_sighting, sighting_pairs, sighting_places, first_partner, partners, partner_places, slopes, _ = (
+        pairs
+    )
+    (row, touched), (new_starts, new_words, new_ratios) = scratch, new
+    kept = 0
+    for given in range(len(starts) - 1):
+        for entry in range(starts[given], starts[given + 1]):
+            row[words[entry], _RATIO] = ratios[entry]
+        touched[0], touches = given, 1
+        row[given, _COUNT] = credit[given] + 1e-9
+        first, last = first_sighting[given], first_sighting[given + 1]
+        for sighting in range(first, last, max((last - first) // _ENOUGH_SIGHTINGS, 1)):
+            pair, place = sighting_pairs[sighting], sighting_places[sighting]
+            for at in range(np.uint64(first_partner[pair]), np.uint64(first_partner[pair + 1])):
+                word = partners[at]
+                claim = (
+                    _nearness(place, partner_places[at], slopes[pair])
+                    * scale[at]
+                    * (row[word, _RATIO] + unexplained[word])
+                )
+                touched[np.uint64(touches)] = word
+                touches += row[word, _COUNT] == 0
+                row[word, _COUNT] += claim
+                claim += row[word, _IN_LAST_PAIR] * np.float32(row[word, _LAST_PAIR] == np.float32(pair))
+                row[word, _LAST_PAIR], row[word, _IN_LAST_PAIR] = pair, claim
+                row[word, _LARGEST] = max(row[word, _LARGEST], claim)
+        total = _SMOOTHING
+        for touch in range(touches):
+            total += row[touched[touch], _COUNT]
+        for touch in range(touches):
+            word = touched[touch]
+            probability = (row[word, _COUNT] - row[word, _LARGEST]) / total - frequency[word]
+            if probability > _LEAST_PROBABILITY:
+                new_words[kept], new_ratios[kept] = word, probability / frequency[word]
+                kept += 1
+            row[word, _COUNT] = row[word, _IN_LAST_PAIR] = row[word, _LARGEST] = 0
+        for entry in range(starts[given], starts[given + 1]):
+            row[words[entry], _RATIO] = 0
+        new_starts[given + 1] = kept

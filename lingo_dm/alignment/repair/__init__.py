@@ -1,0 +1,1 @@
+"""Pairing such rows anew."""

@@ -1,0 +1,210 @@
+"""Compiled passes over a column of sentences: white space, words and comparison keys."""
+
+import sys
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lingo_dm.core.arrays import kernel, text_array, text_buffers
+
+SPACE_MARK = "\u2581"  # SentencePiece's own sign for a space
+
+_MULTIPLIER = 0x9E3779B97F4A7C15
+_USUAL_DISTINCT = 1 << 18
+_WORD = (1 << 64) - 1
+_NOT_LEARNT, _NO_LETTER, _LETTER = 0, 1, 2
+
+# What each character adds to a key, learnt when the character is first met: (factor, term, kind).
+_FOLDING = np.zeros((sys.maxunicode + 1, 3), np.uint64)
+
+
+def squeeze_spaces(texts: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """`" ".join(text.split())` for each text, and which texts that changed. Nulls become ""."""
+    data, offsets = text_buffers(texts)
+    out = np.empty(offsets[-1] - offsets[0] + 1, np.uint8)
+    out_offsets, changed = np.zeros(len(offsets), np.int64), np.zeros(len(offsets) - 1, np.bool_)
+    _squeeze(data, offsets, out, out_offsets, changed)
+    return text_array(out[: out_offsets[-1]], out_offsets), changed
+
+
+@kernel
+def _squeeze(
+    data: np.ndarray, offsets: np.ndarray, out: np.ndarray, out_offsets: np.ndarray, changed: np.ndarray
+) -> None:
+    size, one = np.uint64(0), np.uint64(1)  # unsigned positions spare numba's checks for negative ones
+    for row in range(len(changed)):
+        at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        after_space, first = True, size
+        while at < stop:
+            byte = data[at]
+            if byte < 32 or byte == 0xC2 or 0xE1 <= byte <= 0xE3:
+                width, code = 1, np.int64(byte)
+                if byte == 0xC2:
+                    width, code = 2, np.int64(data[at + one])
+                elif byte >= 0xE1:
+                    width = 3
+                    code = (code & 15) << 12 | (data[at + one] & 63) << 6 | data[at + one + one] & 63
+                if (
+                    9 <= code <= 13
+                    or 28 <= code <= 31
+                    or 0x2000 <= code <= 0x200A
+                    or code in (0x85, 0xA0, 0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
+                ):
+                    byte, changed[row] = np.uint8(32), True
+                    at += np.uint64(width - 1)
+            out[size] = byte
+            size += np.uint64((byte != 32) | (not after_space))
+            after_space = byte == 32
+            at += one
+        if after_space and size > first:
+            size -= one
+        out_offsets[row + 1] = size
+        changed[row] |= np.int64(size - first) != offsets[row + 1] - offsets[row]
+
+
+class Units(NamedTuple):
+    """Sentences as runs of words or characters, each distinct unit stored once."""
+
+    distinct: pa.Array
+    indices: np.ndarray  # into `distinct`, for every unit of every sentence
+    offsets: np.ndarray  # n + 1 positions in `indices`
+
+
+def split_units(texts: pa.Array | pa.ChunkedArray, by_character: bool = False) -> Units:
+    """Split squeezed texts at spaces, or into characters."""
+    data, offsets = text_buffers(texts)
+    span = data[offsets[0] : offsets[-1]]
+    most = len(span) if by_character else int(np.count_nonzero(span == 32)) + len(offsets)
+    spellings, indices = np.empty(len(span), np.uint8), np.empty(most, np.int32)
+    row_offsets = np.zeros(len(offsets), np.int64)
+    # A table that fits the processor's cache is twice as fast, so start with one and grow if it fills.
+    count, room = -1, min(1 << most.bit_length(), _USUAL_DISTINCT)
+    while count < 0:
+        table, spelling_offsets = np.zeros(2 * room, np.uint32), np.zeros(room + 1, np.int64)
+        count = _split(data, offsets, by_character, table, spellings, spelling_offsets, indices, row_offsets)
+        room *= 4
+    distinct = text_array(spellings[: spelling_offsets[count]].copy(), spelling_offsets[: count + 1].copy())
+    return Units(distinct, indices[: row_offsets[-1]], row_offsets)
+
+
+@kernel
+def _split(
+    data: np.ndarray,
+    offsets: np.ndarray,
+    by_character: bool,
+    table: np.ndarray,
+    spellings: np.ndarray,
+    spelling_offsets: np.ndarray,
+    indices: np.ndarray,
+    row_offsets: np.ndarray,
+) -> int:
+    one, mask, multiplier = np.uint64(1), np.uint64(len(table) - 1), np.uint64(_MULTIPLIER)
+    count = units = 0
+    for row in range(len(offsets) - 1):
+        at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        while at < stop:
+            start, code = at, np.uint64(data[at]) * multiplier
+            at += one
+            while at < stop and ((data[at] & 0xC0) == 0x80 if by_character else data[at] != 32):
+                code = (code ^ np.uint64(data[at])) * multiplier
+                at += one
+            size, slot = at - start, (code >> np.uint64(32)) & mask
+            while table[slot]:
+                known = np.uint64(spelling_offsets[table[slot] - 1])
+                if np.uint64(spelling_offsets[table[slot]]) - known == size:
+                    same = np.uint64(0)
+                    while same < size and spellings[known + same] == data[start + same]:
+                        same += one
+                    if same == size:
+                        break
+                slot = (slot + one) & mask
+            if not table[slot]:
+                if count + 1 == len(spelling_offsets):
+                    return -1
+                end = spelling_offsets[count]
+                for position in range(start, at):
+                    spellings[end] = data[position]
+                    end += 1
+                count += 1
+                table[slot], spelling_offsets[count] = count, end
+            indices[units] = table[slot] - 1
+            units += 1
+            at += np.uint64(not by_character)
+        row_offsets[row + 1] = units
+    return count
+
+
+# `exact` hashes the text. `key` hashes its letters, marks and digits without case, or the text itself
+# where it has no letter or digit.
+PROFILE = np.dtype(
+    [("exact", np.uint64), ("key", np.uint64), ("bytes", np.int32), ("chars", np.int32), ("words", np.int32)]
+)
+
+
+def profile(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """One PROFILE record for each squeezed text."""
+    data, offsets = text_buffers(texts)
+    records = np.empty(len(offsets) - 1, PROFILE)
+    records["bytes"] = np.diff(offsets)
+    while True:
+        unlearnt = np.zeros(len(_FOLDING), np.bool_)
+        _profile(data, offsets, _FOLDING, unlearnt, records)
+        if not unlearnt.any():
+            return records
+        for code in np.flatnonzero(unlearnt).tolist():
+            _learn_folding(code)
+
+
+def _learn_folding(code: int) -> None:
+    # The key is a polynomial, so a character can stand for several (ß for ss) or for none.
+    factor, term, kind = 1, 0, _NO_LETTER
+    for character in unicodedata.normalize("NFD", unicodedata.normalize("NFD", chr(code)).casefold()):
+        category = unicodedata.category(character)[0]
+        if category in "LMN":
+            factor = factor * _MULTIPLIER & _WORD
+            term = (term * _MULTIPLIER + ord(character)) & _WORD
+            kind = kind if category == "M" else _LETTER
+    _FOLDING[code, 0], _FOLDING[code, 1] = factor, term
+    _FOLDING[code, 2] = kind  # last, since other threads are reading
+
+
+@kernel
+def _profile(
+    data: np.ndarray, offsets: np.ndarray, folding: np.ndarray, unlearnt: np.ndarray, records: np.ndarray
+) -> None:
+    one, multiplier = np.uint64(1), np.uint64(_MULTIPLIER)
+    for row in range(len(records)):
+        at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        exact, key, kinds = one, one, np.uint64(0)
+        chars, words = 0, np.int64(at < stop)
+        while at < stop:
+            code = np.uint64(data[at])
+            at += one
+            if code >= 0xC0:
+                code &= np.uint64(31 if code < 0xE0 else 15 if code < 0xF0 else 7)
+                while at < stop and (data[at] & 0xC0) == 0x80:
+                    code = code << np.uint64(6) | np.uint64(data[at] & 63)
+                    at += one
+            kind = folding[code, 2]
+            if kind == _NOT_LEARNT:
+                unlearnt[code] = True
+            kinds |= kind
+            key = key * folding[code, 0] + folding[code, 1]
+            exact = ((exact << np.uint64(23) | exact >> np.uint64(41)) ^ code) * multiplier
+            chars += 1
+            words += code == 32
+        record = records[row]
+        record["exact"], record["key"] = exact, key if kinds & np.uint64(_LETTER) else exact
+        record["chars"], record["words"] = chars, words
+
+
+def scramble(values: np.ndarray, salt: int = 0) -> np.ndarray:
+    """SplitMix64's finalizer: a seeded, evenly spread, one-to-one map of 64-bit values."""
+    mixed = values + np.uint64((salt + 1) * _MULTIPLIER & _WORD)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed

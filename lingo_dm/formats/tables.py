@@ -1,0 +1,135 @@
+"""Typed tables: Parquet, Arrow files, and data that is already in memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import Chunk
+from lingo_dm.core.strings import byte_lengths, strings
+from lingo_dm.files.locations import File
+from lingo_dm.formats.collect import make_chunk
+from lingo_dm.formats.columns import choose_columns
+from lingo_dm.formats.options import CHUNK_BYTES, CHUNK_ROWS, ReadOptions
+from lingo_dm.formats.read_ahead import read_ahead
+from lingo_dm.formats.records import read_records
+from lingo_dm.formats.values import cell_text
+
+Batch: TypeAlias = pa.Table | pa.RecordBatch
+
+
+def read_parquet(file: File, options: ReadOptions) -> Iterator[Chunk]:
+    import pyarrow.parquet as pq
+
+    with file.on_disk() as path, pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as parquet:
+
+        def batches(keys: list[str]) -> Iterable[Batch]:
+            return parquet.iter_batches(CHUNK_ROWS, columns=keys) if parquet.num_row_groups else []
+
+        yield from _read(parquet.schema_arrow, batches, file.name, options)
+
+
+def read_arrow(file: File, options: ReadOptions) -> Iterator[Chunk]:
+    """Feather, or the Arrow stream that Hugging Face datasets saves."""
+    with file.on_disk() as path, pa.OSFile(path) as stream:
+        is_feather = stream.read(6) == b"ARROW1"
+        stream.seek(0)
+        reader = pa.ipc.open_file(stream) if is_feather else pa.ipc.open_stream(stream)
+        batches = map(reader.get_batch, range(reader.num_record_batches)) if is_feather else reader
+        yield from _read(reader.schema, lambda _: batches, file.name, options)
+
+
+def is_table(value: object) -> bool:
+    is_dataset = hasattr(value, "with_format") and hasattr(value, "features")
+    return is_dataset or hasattr(value, "__arrow_c_stream__")
+
+
+def read_in_memory(data: Any, name: str, options: ReadOptions) -> Iterator[Chunk]:
+    if hasattr(data, "iloc"):
+        return _read_frame(data, name, options)
+    if hasattr(data, "with_format"):  # Hugging Face; its `data` would ignore `select` and `shuffle`
+        if data.features is None:
+            return read_records(enumerate(data, 1), name, options, cell_text)
+        return _read(
+            data.features.arrow_schema, lambda _: data.with_format("arrow").iter(CHUNK_ROWS), name, options
+        )
+    table = pa.table(data)
+    return _read(table.schema, lambda _: [table], name, options)
+
+
+def _read_frame(frame: Any, name: str, options: ReadOptions) -> Iterator[Chunk]:
+    columns = []
+    for _, values in frame.items():
+        try:
+            columns.append(pa.array(values, from_pandas=True))
+        except (pa.ArrowException, UnicodeError, OverflowError):
+            columns.append(values)
+    names = [str(column) for column in frame.columns]
+    mixed = [at for at, column in enumerate(columns) if hasattr(column, "iloc")]
+    if not mixed:
+        return read_in_memory(pa.table(columns, names=names), name, options)
+    # A column of mixed types, as read from a spreadsheet, has no Arrow type.
+    records = (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
+    return read_records(enumerate(records, 1), name, options, cell_text)
+
+
+def flat_columns(batch: Batch) -> pa.Table:
+    """Struct columns become columns named like "translation.en"."""
+    table = pa.Table.from_batches([batch]) if isinstance(batch, pa.RecordBatch) else batch
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
+
+
+def _read(
+    schema: pa.Schema, batches: Callable[[list[str]], Iterable[Batch]], file: str, options: ReadOptions
+) -> Iterator[Chunk]:
+    names = flat_columns(pa.Table.from_batches([], schema)).column_names
+    layout = choose_columns(names, file, options)
+    keys = [names[at] for at in layout.used]
+    if any(names.count(key) > 1 for key in keys):
+        raise LingoError(f"{file} has two columns of one name among {keys}. Rename one.")
+    row = 1
+    for batch in read_ahead(batches(keys)):
+        table = flat_columns(batch).select(keys)
+        for start in range(0, len(table), CHUNK_ROWS):
+            part = table.slice(start, CHUNK_ROWS)
+            columns = [as_text(part[key], f"{file}, column {key!r}", row) for key in keys]
+            for first, stop in _bounded(columns):
+                rows = np.arange(row + first, row + stop)
+                yield make_chunk([column[first:stop] for column in columns], rows, file, layout.note)
+            row += len(part)
+
+
+def _bounded(columns: list[pa.Array]) -> Iterator[tuple[int, int]]:
+    share = np.cumsum(byte_lengths(columns[0]) + byte_lengths(columns[1])) // (4 * CHUNK_BYTES)
+    edges = [0, *(np.flatnonzero(np.diff(share)) + 1).tolist(), len(share)]
+    return pairwise(edges)
+
+
+def as_text(column: pa.ChunkedArray, place: str, first_row: int) -> pa.Array:
+    try:
+        column = column.cast(pa.large_string())
+    except pa.ArrowNotImplementedError as error:
+        raise LingoError(
+            f"{place} holds {column.type}, not text. Set src_col and tgt_col to the columns of text."
+        ) from error
+    except pa.ArrowInvalid:
+        column = column.cast(pa.large_binary())
+    texts = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()).view(pa.large_string())
+    try:
+        texts.validate(full=True)
+    except pa.ArrowInvalid as error:
+        texts.view(pa.large_binary()).validate(full=True)
+        stored = texts.view(pa.large_binary()).to_pylist()
+        at = next(
+            i for i, text in enumerate(stored) if text and text.decode(errors="ignore").encode() != text
+        )
+        raise LingoError(
+            f"{place}, row {first_row + at}: this is not UTF-8 text. Mend its encoding."
+        ) from error
+    return pc.fill_null(texts, strings([""])[0]) if texts.null_count else texts

@@ -1,0 +1,101 @@
+"""Excel workbooks."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from lingo_dm.core.errors import LingoError, import_extra
+from lingo_dm.core.rows import Chunk
+from lingo_dm.files.locations import File
+from lingo_dm.formats.collect import Row, collect
+from lingo_dm.formats.columns import HEAD_ROWS, Head, Layout, find_header, find_layout
+from lingo_dm.formats.options import ReadOptions
+
+_MAX_UNPACKED_BYTES = 512 << 20
+_MAX_CELLS = 20_000_000  # in the rectangle around a sheet's values, which calamine allocates whole
+# The reference of a row or cell that has content.
+_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^<>]*(?<!/)>""")
+
+SheetRows = Iterator[tuple[int, list[str]]]
+
+
+def read_xlsx(file: File, options: ReadOptions) -> Iterator[Chunk]:
+    calamine = import_extra("python_calamine", "xlsx")
+    with file.on_disk() as path, open(path, "rb") as stream:
+        _check_size(path, file.name)
+        book = calamine.CalamineWorkbook.from_filelike(stream)
+        names = [
+            sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet
+        ]
+        hidden = {s.name for s in book.sheets_metadata if s.visible != calamine.SheetVisibleEnum.Visible}
+        if options.sheet is not None and options.sheet not in names:
+            raise LingoError(f"{file.name} has no sheet {options.sheet!r}. Set `sheet` to one of {names}.")
+        sheets = {}
+        for name in [options.sheet] if options.sheet is not None else [n for n in names if n not in hidden]:
+            rows = _filled_rows(book.get_sheet_by_name(name, load_merged_cells=False))
+            if head := list(islice(rows, HEAD_ROWS)):
+                sheets[name] = head, rows
+        chosen = _choose_sheets({name: head for name, (head, _) in sheets.items()}, file.name, options)
+        others = [name for name in names if name not in chosen]
+        for name in chosen:
+            head, rows = sheets[name]
+            place = file.name if len(chosen) == 1 else f"{file.name}[{name}]"
+            layout = find_layout(head, place, options)
+            note = f"sheet {name!r}, {layout.note}" + (f"; sheets not read: {others}" if others else "")
+            yield from collect(_pairs(chain(head, rows), layout), place, note, options)
+
+
+def _choose_sheets(heads: dict[str, Head], file: str, options: ReadOptions) -> list[str]:
+    """The only sheet with content, or else all whose header names both sides."""
+    if len(heads) < 2:
+        return list(heads)
+    with_header = [name for name, head in heads.items() if find_header(head, options) is not None]
+    if not with_header:
+        raise LingoError(f"{file} has the sheets {list(heads)}. Set `sheet` to the one that holds the pairs.")
+    return with_header
+
+
+def _filled_rows(sheet: Any) -> SheetRows:
+    for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
+        cells = [value if isinstance(value, str) else _as_shown(value) for value in values]
+        if any(cells):
+            yield number, cells
+
+
+def _as_shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _pairs(rows: SheetRows, layout: Layout) -> Iterator[Row]:
+    """A cell cannot slip into another column, so a remark beside the table makes no row malformed."""
+    return ((line, [cells[at] for at in layout.used]) for line, cells in rows if line > layout.header_line)
+
+
+def _check_size(path: str, file: str) -> None:
+    remedy = "Delete stray cells and unused sheets, or save the pairs as CSV."
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > _MAX_UNPACKED_BYTES:
+            raise LingoError(
+                f"{file} unpacks to more than the limit of {_MAX_UNPACKED_BYTES >> 20} MiB. {remedy}"
+            )
+        cells = 0
+        for name in archive.namelist():
+            columns = rows = 0
+            with archive.open(name) as part:
+                piece = b""
+                while more := part.read(1 << 20):
+                    piece = piece[-200:] + more
+                    found = _CELL.findall(piece)
+                    columns = max(columns, *map(_column_number, {letters for letters, _ in found}), 0)
+                    rows = max(rows, *(int(digits[:12]) for _, digits in found), 0)
+            cells += columns * rows
+        if cells > _MAX_CELLS:
+            raise LingoError(f"{file} spans more than the limit of {_MAX_CELLS:,} cells. {remedy}")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))

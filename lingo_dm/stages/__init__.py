@@ -1,1 +1,0 @@
-"""The steps of `prepare` that read or write whole corpora, each mapped over shards."""
