@@ -1,9 +1,14 @@
-"""The bridge between Arrow columns and compiled loops."""
+"""Arrow columns as NumPy arrays and back, mostly without a copy, and the decorator for compiled loops.
 
-from collections.abc import Callable
+`pa.array` imports pandas and `kernel` imports numba, which take a second together. The helpers here
+avoid both, so that a command on a small file starts quickly.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import accumulate
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 import pyarrow as pa
 
@@ -12,13 +17,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile a loop. Threads supply the parallelism: numba's own kills forked workers."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    import numba
+
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     """UTF-8 bytes and n + 1 offsets into them: read-only, so each kernel compiles once."""
-    if isinstance(texts, pa.ChunkedArray):
-        texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
+    texts = whole(texts)
     if texts.type != pa.large_string():
         texts = texts.cast(pa.large_string())
     _, offset_buffer, data_buffer = texts.buffers()
@@ -29,6 +38,42 @@ def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndar
     return data, offsets
 
 
-def text_array(data: np.ndarray, offsets: np.ndarray) -> pa.Array:
-    """The inverse of `text_buffers`, without a copy."""
+def text_array(data: np.ndarray | bytes | memoryview, offsets: np.ndarray) -> pa.Array:
+    """The inverse of `text_buffers`."""
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column in one piece. `combine_chunks` would copy one that already is."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def number_array(values: np.ndarray) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def strings(texts: Sequence[str]) -> pa.Array:
+    return encoded_strings([text.encode() for text in texts])
+
+
+def encoded_strings(encoded: Sequence[bytes]) -> pa.Array:
+    offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int64, len(encoded) + 1)
+    return text_array(b"".join(encoded), offsets)
+
+
+def one_text(data: bytes | memoryview) -> pa.Array:
+    """An array of one text, to run Arrow's string functions on a whole block."""
+    return text_array(data, np.array([0, len(data)], np.int64))
+
+
+def byte_lengths(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return np.diff(text_buffers(texts)[1])
+
+
+def text_bytes(texts: pa.Array | pa.ChunkedArray) -> memoryview:
+    """All the texts, end to end."""
+    data, offsets = text_buffers(texts)
+    return data[offsets[0] : offsets[-1]].data

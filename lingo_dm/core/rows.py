@@ -7,9 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lingo_dm.core.arrays import number_array
+
 SIDES = ("src", "tgt")
 
-# A null side means that its file had already ended; an empty line is "".
+# A null side means that its file had already ended; an empty line is "". Further columns may follow
+# these, and travel with the row's source line.
 ROWS = pa.schema(
     [
         ("src", pa.large_string()),
@@ -45,6 +48,7 @@ class Chunk:
     doc: pa.Array | None = None  # each row's document name, without nulls
     skipped: pa.Table | None = None  # malformed rows, as DROPPED
     note: str = ""  # how the file was read, for the report: "columns 1 and 2, no header"
+    columns: pa.Table | None = None  # further columns that were asked for, with a row for each pair
 
 
 class RowNumbering:
@@ -81,9 +85,3 @@ class RowNumbering:
         docs = self._doc + np.cumsum(starts)
         self._doc, self._doc_name = int(docs[-1]), last
         return docs
-
-
-def number_array(values: np.ndarray) -> pa.Array:
-    """`pa.array` for numbers, without the import of pandas that it sets off."""
-    buffer = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -66,3 +66,22 @@ def _upload(location: str) -> Iterator[IO[bytes]]:
 def _cannot_write(location: str, reason: object) -> LingoError:
     message = f"{location} cannot be written ({reason}). Check the path, its permissions and the free space."
     return LingoError(without_credentials(message))
+
+
+def refuse_to_overwrite(outputs: Iterable[str | os.PathLike[str]], inputs: Iterable[str]) -> None:
+    """Links and other spellings of a path are seen through."""
+    taken = set(map(_identity, inputs))
+    for output in [os.fspath(output) for output in outputs]:
+        if _identity(output) in taken:
+            raise LingoError(
+                f"{without_credentials(output)} is an input, and is never overwritten. Choose another name."
+            )
+
+
+def _identity(location: str) -> object:
+    location = os.fspath(location)
+    path = local_path(location)
+    if path is None or not os.path.exists(path):
+        return location.replace(":///", "://")
+    status = os.stat(path)
+    return status.st_dev, status.st_ino

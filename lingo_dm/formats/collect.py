@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lingo_dm.core.arrays import encoded_strings, number_array, strings
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.rows import DROPPED, Chunk, number_array
-from lingo_dm.core.strings import encoded_strings, strings
+from lingo_dm.core.rows import DROPPED, Chunk
 from lingo_dm.formats.options import CHUNK_BYTES, CHUNK_ROWS, ReadOptions
 
 Row = tuple[int, Sequence[str]]  # the line; then source, target and perhaps the document

@@ -7,8 +7,8 @@ from itertools import chain
 import numpy as np
 import pyarrow.compute as pc
 
+from lingo_dm.core.arrays import number_array
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.rows import number_array
 from lingo_dm.formats.columns import HEAD_ROWS, Head, find_header
 from lingo_dm.formats.fields import Rows, in_parts, split_rows
 from lingo_dm.formats.options import MAX_ROW_BYTES, ReadOptions

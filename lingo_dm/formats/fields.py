@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.core.arrays import text_array
-from lingo_dm.core.rows import number_array
+from lingo_dm.core.arrays import number_array, text_array
 from lingo_dm.formats.scanner import BLANK, BROKEN, LITERAL, OUT_OF_ROOM, STRICT, STRIDE, scan
 
 _LINE_END = re.compile(b"\n")

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from lingo_dm.core.arrays import byte_lengths
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
-from lingo_dm.core.strings import byte_lengths
 from lingo_dm.files.locations import File
 from lingo_dm.formats.collect import Malformed, collect, make_chunk
 from lingo_dm.formats.lines import line_blocks, split_lines, text_pieces

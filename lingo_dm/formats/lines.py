@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lingo_dm.core.arrays import byte_lengths, one_text
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.strings import byte_lengths, one_text
 from lingo_dm.files.locations import File, find_files
 from lingo_dm.formats.options import CHUNK_BYTES, MAX_ROW_BYTES, ReadOptions, too_long
 

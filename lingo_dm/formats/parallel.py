@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lingo_dm.core.arrays import byte_lengths
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
-from lingo_dm.core.strings import byte_lengths
 from lingo_dm.files.locations import File, find_files, is_glob
 from lingo_dm.formats.lines import file_lines
 from lingo_dm.formats.options import ReadOptions

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lingo_dm.core.arrays import byte_lengths, strings
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
-from lingo_dm.core.strings import byte_lengths, strings
 from lingo_dm.files.locations import File
 from lingo_dm.formats.collect import make_chunk
 from lingo_dm.formats.columns import choose_columns

@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lingo_dm.core.arrays import byte_lengths, number_array, one_text, strings, text_bytes
 from lingo_dm.core.errors import LingoError, LingoWarning, import_extra
-from lingo_dm.core.rows import number_array
-from lingo_dm.core.strings import byte_lengths, one_text, strings, text_bytes
 from lingo_dm.formats.options import MAX_ROW_BYTES, ReadOptions
 
 Tables = Iterable[pa.Table]  # at least one, with the columns src, tgt and perhaps doc

@@ -1,6 +1,5 @@
 """From a source to shards on disk: read, tidy the white space, diagnose and repair."""
 
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
@@ -12,8 +11,8 @@ import pyarrow.compute as pc
 
 from lingo_dm.alignment import Diagnosis, check_alignment, measure_rows
 from lingo_dm.core.arrays import text_buffers
-from lingo_dm.core.errors import LingoError, LingoWarning
-from lingo_dm.core.rows import RowNumbering
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import DROPPED, RowNumbering
 from lingo_dm.core.text import SPACE_MARK, squeeze_spaces
 from lingo_dm.core.workers import progress, run_all
 from lingo_dm.settings import DataSettings
@@ -102,13 +101,17 @@ def _check(
     part: Part, measures: np.ndarray, policy: str, keep_merged: bool, stem: Path, findings: Findings
 ) -> None:
     rows = part.read()
-    # Warnings go into the report, so that a run from the cache gives them too.
-    with progress(f"Checking {part.name}"), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", LingoWarning)
+    with progress(f"Checking {part.name}"):
         check = check_alignment(rows, measures, part.files, policy, keep_merged)  # type: ignore[arg-type]
-    findings.warnings += [str(one.message) for one in caught if issubclass(one.category, LingoWarning)]
+    findings.warnings += check.warnings
     findings.before, findings.after, findings.repaired = check.before, check.after, check.repaired
-    findings.left_out.append(check.dropped)
+    lost = check.dropped
+    names = pa.array([name for pair in part.files for name in pair], pa.large_string())
+    file = names.take(2 * lost["file"].to_numpy() + lost["src"].is_null().to_numpy())
+    texts = [lost[side].fill_null("") for side in ("src", "tgt")]
+    findings.left_out.append(
+        pa.table([file, lost["src_line"], pa.repeat("unaligned", len(lost)), *texts], DROPPED.names)
+    )
     if check.rows is not rows:
         part.shards = list(spool([check.rows], stem.with_name(f"{stem.name}-repaired")))
         findings.warnings.append(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
+from lingo_dm.core.arrays import number_array
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.rows import number_array
 from lingo_dm.core.text import scramble
 from lingo_dm.store.ledger import Ledger
 from lingo_dm.store.shards import Part

@@ -1,12 +1,12 @@
 """Reading and writing pairs. No pair is lost, altered or mispaired in silence."""
 
-from lingo_dm.files.atomic import atomic_write
+from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
 from lingo_dm.formats.lines import read_lines
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.sources.base import DataSource
 from lingo_dm.sources.corpus import Corpus, as_source
 from lingo_dm.sources.frames import load_data, parallel_txt_to_dataframe
-from lingo_dm.sources.load_save import Saved, refuse_to_overwrite, save_data
+from lingo_dm.sources.load_save import Saved, save_data
 
 __all__ = [
     "Corpus",

@@ -7,24 +7,22 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-import numpy as np
 import pyarrow as pa
 import xxhash
 
+from lingo_dm.core.arrays import byte_lengths, text_bytes
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
-from lingo_dm.core.strings import byte_lengths, strings, text_bytes
 from lingo_dm.files.locations import (
     File,
     explaining,
-    find_files,
     stored_files,
     without_credentials,
 )
 from lingo_dm.files.stamps import digest, stamp_files
 from lingo_dm.formats.options import ReadOptions
-from lingo_dm.formats.parallel import pair_files, read_parallel, require_equal_lengths
-from lingo_dm.formats.registry import read_file, require_plain_text
+from lingo_dm.formats.parallel import require_equal_lengths
+from lingo_dm.formats.registry import read_files
 from lingo_dm.formats.tables import is_table, read_in_memory
 from lingo_dm.sources.base import DataSource
 from lingo_dm.sources.class_path import build, from_config
@@ -110,17 +108,11 @@ class Corpus(DataSource):
 
     def chunks(self, src_lang: str = "src", tgt_lang: str = "tgt") -> Iterator[Chunk]:
         options = self._options(src_lang, tgt_lang)
-        match self._locations(options):
-            case []:
-                with explaining(self.name):
-                    yield from read_in_memory(self.path, self.name, options)
-            case [location]:
-                for file in find_files(location):
-                    yield from _noting_none(read_file(file, self.format, options), file, file)
-            case [src_location, tgt_location]:
-                for src_file, tgt_file in pair_files(src_location, tgt_location):
-                    require_plain_text(src_file.name, self.format)
-                    yield from _noting_none(read_parallel(src_file, tgt_file, options), src_file, tgt_file)
+        if locations := self._locations(options):
+            yield from read_files(locations, self.format, options)
+        else:
+            with explaining(self.name):
+                yield from read_in_memory(self.path, self.name, options)
 
     def paths(self, src_lang: str = "src", tgt_lang: str = "tgt") -> list[str]:
         files = self._stored_files(self._options(src_lang, tgt_lang))
@@ -153,19 +145,6 @@ class Corpus(DataSource):
 
     def _stored_files(self, options: ReadOptions) -> list[File]:
         return [file for location in self._locations(options) for file in stored_files(location)]
-
-
-def _noting_none(chunks: Iterator[Chunk], src_file: File, tgt_file: File) -> Iterator[Chunk]:
-    """An empty shard, as a failed export leaves, gets its line in the report."""
-    has_rows = False
-    for chunk in chunks:
-        has_rows |= len(chunk.line) > 0
-        yield chunk
-    if not has_rows:
-        nothing = strings([])
-        yield Chunk(
-            nothing, nothing, np.zeros(0, np.int64), src_file.name, tgt_file.name, note="holds no pairs"
-        )
 
 
 def _label(path: Any) -> str:

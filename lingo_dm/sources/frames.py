@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from lingo_dm.core.arrays import strings
 from lingo_dm.core.errors import LingoError, LingoWarning
-from lingo_dm.core.strings import strings
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.sources.base import DataSource
 from lingo_dm.sources.corpus import as_source

@@ -5,7 +5,7 @@ import gzip
 import lzma
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
@@ -13,7 +13,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from lingo_dm.core.errors import LingoError, LingoWarning
-from lingo_dm.files.atomic import atomic_write
+from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
 from lingo_dm.files.locations import local_path, split_suffixes, without_credentials
 from lingo_dm.formats import writers
 from lingo_dm.formats.options import ReadOptions
@@ -86,25 +86,6 @@ def save_data(
             stacklevel=2,
         )
     return saved
-
-
-def refuse_to_overwrite(outputs: Iterable[str | os.PathLike[str]], inputs: Iterable[str]) -> None:
-    """Links and other spellings of a path are seen through."""
-    taken = set(map(_identity, inputs))
-    for output in [os.fspath(output) for output in outputs]:
-        if _identity(output) in taken:
-            raise LingoError(
-                f"{without_credentials(output)} is an input, and is never overwritten. Choose another name."
-            )
-
-
-def _identity(location: str) -> object:
-    location = os.fspath(location)
-    path = local_path(location)
-    if path is None or not os.path.exists(path):
-        return location.replace(":///", "://")
-    status = os.stat(path)
-    return status.st_dev, status.st_ino
 
 
 def _write(tables: writers.Tables, paths: list[str], format: str | None, options: ReadOptions) -> Saved:

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from lingo_dm.core.arrays import number_array
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.rows import number_array
 from lingo_dm.core.text import Units, split_units, squeeze_spaces
 from lingo_dm.sources import atomic_write
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from benchmarks.alignment_data import as_rows, check_files, repair_scores, slipped, with_swaps
 from examples.toy_corpus import toy_pairs
-from lingo_dm import LingoError, LingoWarning
+from lingo_dm import LingoError
 from lingo_dm.alignment import check_alignment, find_non_translations, measure_rows
-from lingo_dm.core.rows import DROPPED, ROWS
+from lingo_dm.core.rows import ROWS
 
 
 def pairs_of(table, *columns):
@@ -40,11 +40,11 @@ def test_every_line_is_kept_with_its_partner_or_reported(toy, lost):
     result = check_files(tuple(sides))
     if result.after is None:  # two opposite losses a few rows apart are below what diagnosis claims
         return
-    assert (result.rows.schema, result.dropped.schema) == (ROWS, DROPPED)
+    assert (result.rows.schema, result.dropped.schema) == (ROWS, ROWS)
     assert len(set(pairs_of(result.rows)) - set(zip(*toy, strict=True))) == 0
     assert len(result.rows) >= 600 - 2 * len(lost)
     for name, lines in zip(("src", "tgt"), sides, strict=True):
-        dropped = [row[1:] for row in pairs_of(result.dropped, "file", "line", name) if row[0] == f"0.{name}"]
+        dropped = [row for row in pairs_of(result.dropped, f"{name}_line", name) if row[1] is not None]
         assert sorted(pairs_of(result.rows, f"{name}_line", name) + dropped) == list(enumerate(lines, 1))
     moved = [(i, j) for i, j in pairs_of(result.rows, "src_line", "tgt_line") if i != j]
     assert pairs_of(result.repaired, "src_line", "tgt_line") == moved
@@ -56,7 +56,7 @@ def test_rows_outside_the_slip_are_untouched_even_if_they_are_noise(toy):
     result = check_files((toy[0], tgt))
     before, after = list(zip(toy[0], tgt, strict=True)), pairs_of(result.rows)
     assert (after[:1000], after[-1970:]) == (before[:1000], before[1030:])
-    assert pairs_of(result.dropped, "line", "reason") == [(1001, "unaligned"), (1030, "unaligned")]
+    assert pairs_of(result.dropped) == [(toy[0][1000], None), (None, tgt[1029])]
     assert result.after.verdict == "aligned"
 
 
@@ -76,17 +76,17 @@ def test_each_pair_of_files_is_repaired_by_itself(toy):
     assert pairs_of(result.rows) == [
         pair for row, pair in enumerate(zip(*toy, strict=True)) if row < 999 and row not in (85, 100)
     ]
-    assert sorted(pairs_of(result.dropped, "file", "line")) == [("3.tgt", 11), ("39.src", 25), ("4.src", 1)]
+    assert pairs_of(result.dropped, "file", "src_line") == [(3, 11), (4, 1), (39, 25)]
     assert set(result.repaired["file"].to_pylist()) == {"3.src", "4.src"}
 
 
 def test_merged_lines_are_kept_on_request(toy):
     src, tgt = toy[0][:300], [*toy[1][:100], " ".join(toy[1][100:102]), *toy[1][102:300]]
-    assert len(check_files((src, tgt)).dropped) == 3
+    assert pairs_of(check_files((src, tgt)).dropped) == [(src[100], tgt[100]), (src[101], None)]
     result = check_files((src, tgt), keep_merged=True)
     assert pairs_of(result.rows)[100] == (" ".join(src[100:102]), tgt[100])
     assert pairs_of(result.repaired, "src_line", "src_count", "tgt_count")[0] == (101, 2, 1)
-    assert len(result.dropped) == 0
+    assert (pairs_of(result.dropped), pairs_of(result.joined)) == ([], [(src[101], None)])
 
 
 def test_blank_lines_at_the_end_of_a_tiny_file_are_just_dropped():
@@ -122,8 +122,10 @@ def test_raise_and_warn_say_where(toy):
     files = toy[0], slipped(toy[1], 1000, 1030)
     with pytest.raises(LingoError, match=r"0.src and 0.tgt, lines 100\d to 10[23]\d: likely offset -1"):
         check_files(files, on_misaligned="raise")
-    with pytest.warns(LingoWarning, match="likely offset -1"):
-        assert pairs_of(check_files(files, on_misaligned="warn").rows) == list(zip(*files, strict=True))
+    result = check_files(files, on_misaligned="warn")
+    assert (
+        pairs_of(result.rows) == list(zip(*files, strict=True)) and "likely offset -1" in result.warnings[0]
+    )
 
 
 @pytest.mark.parametrize("mode", ["raise", "warn"])
@@ -133,8 +135,8 @@ def test_unequal_line_counts_are_an_error_unless_repaired(mode):
 
 
 def test_a_copied_target_is_a_warning_and_is_left_to_cleaning(toy):
-    with pytest.warns(LingoWarning, match="copies the source"):
-        assert len(check_files((toy[0], toy[0])).rows) == 3000
+    result = check_files((toy[0], toy[0]))
+    assert len(result.rows) == 3000 and "copies the source" in result.warnings[0]
 
 
 def test_scattered_non_translations_are_found(toy):

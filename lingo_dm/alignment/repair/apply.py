@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from lingo_dm.alignment.diagnosis.row_model import Run
 from lingo_dm.alignment.features.measures import measure_rows
 from lingo_dm.alignment.repair.realign import Pairing
-from lingo_dm.core.rows import DROPPED, ROWS
+from lingo_dm.core.rows import ROWS
 
 # A pair that is made anew or merged: its first line on each side, and how many lines it joins.
 # One lost line can shift millions of rows, so the file names are dictionary-encoded.
@@ -30,15 +30,16 @@ class Rebuilt(NamedTuple):
     rows: pa.Table
     measures: np.ndarray
     dropped: pa.Table
+    joined: pa.Table
     repaired: pa.Table
 
 
 def rebuild(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]], pairing: Pairing) -> Rebuilt:
-    src_names, tgt_names = (pa.array([pair[side] for pair in files], pa.large_string()) for side in (0, 1))
+    src_names = pa.array([src for src, _ in files], pa.large_string())
     count = len(pairing.beads) + sum(run.stop - run.start for run in pairing.runs)
     new_measures, filled = np.empty((count, *measures.shape[1:]), measures.dtype), 0
-    used = np.zeros((2, len(rows)), bool)
-    tables, records = [ROWS.empty_table()], [pa.Table.from_batches([], REPAIRED)]
+    used, joined = np.zeros((2, 2, len(rows)), bool)
+    tables, records = [rows.slice(0, 0)], [pa.Table.from_batches([], REPAIRED)]
     for piece in _in_order(pairing):
         if isinstance(piece, Run):
             size, tgt_start = piece.stop - piece.start, piece.start + (piece.offset or 0)
@@ -50,19 +51,20 @@ def rebuild(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]], 
                 records.append(_record(table, np.ones((size, 2), np.int8), src_names))
         else:
             table = _combine(
-                _join(rows, "src", piece[:, :2], used[0]), _join(rows, "tgt", piece[:, 2:], used[1])
+                _join(rows, "src", piece[:, :2], joined[0]), _join(rows, "tgt", piece[:, 2:], joined[1])
             )
+            used[0, piece[:, 0]] = used[1, piece[:, 2]] = True
             new_measures[filled : filled + len(table)] = measure_rows(table)
             sizes = piece[:, 1::2] - piece[:, ::2]
             changed = (piece[:, 0] != piece[:, 2]) | (sizes.max(axis=1) > 1)
             records.append(_record(table.filter(changed), sizes[changed], src_names))
         tables.append(table)
         filled += len(table)
-    dropped = [*_left_out(rows, "src", ~used[0], src_names), *_left_out(rows, "tgt", ~used[1], tgt_names)]
     return Rebuilt(
         pa.concat_tables(tables[1:] or tables),
         new_measures,
-        pa.concat_tables([DROPPED.empty_table(), *dropped]),
+        _lines(rows, ~used & ~joined),
+        _lines(rows, joined & ~used),
         pa.concat_tables(records),
     )
 
@@ -79,16 +81,17 @@ def _in_order(pairing: Pairing) -> Iterator[Run | np.ndarray]:
 
 
 def _combine(src: pa.Table, tgt: pa.Table) -> pa.Table:
-    return pa.table([(tgt if name.startswith("tgt") else src)[name] for name in ROWS.names], schema=ROWS)
+    columns = [(tgt if name in ("tgt", "tgt_line") else src)[name] for name in src.column_names]
+    return pa.table(columns, schema=src.schema)
 
 
-def _join(rows: pa.Table, side: str, spans: np.ndarray, used: np.ndarray) -> pa.Table:
-    """The first row of each span, holding the whole span's text on one side. Marks the span as used."""
+def _join(rows: pa.Table, side: str, spans: np.ndarray, covered: np.ndarray) -> pa.Table:
+    """The first row of each span, holding the whole span's text on one side. Marks its lines as covered."""
     first, sizes = spans[0, 0], spans[:, 1] - spans[:, 0]
     window = rows.slice(first, spans[-1, 1] - first)
     offsets = np.concatenate([[0], np.cumsum(sizes)])
     members = np.arange(offsets[-1]) + np.repeat(spans[:, 0] - offsets[:-1], sizes)
-    used[members] = True
+    covered[members] = True
     lines = pa.LargeListArray.from_arrays(offsets, window[side].take(members - first).combine_chunks())
     text = pc.binary_join(lines, pa.scalar(" ", pa.large_string()))
     if sizes.max() > 1:  # an empty line may be among those joined
@@ -102,13 +105,10 @@ def _record(table: pa.Table, sizes: np.ndarray, names: pa.Array) -> pa.Table:
     return pa.table([*columns, *sizes.T.astype(np.int8, order="C")], schema=REPAIRED)
 
 
-def _left_out(rows: pa.Table, side: str, unused: np.ndarray, names: pa.Array) -> Iterator[pa.Table]:
-    for start in range(0, len(rows), _PIECE):
-        if unused[start : start + _PIECE].any():
-            lost = rows.slice(start, _PIECE).filter(unused[start : start + _PIECE])
-            lost = lost.filter(lost[side].is_valid())
-            blank, reason = (
-                pa.repeat(pa.scalar(text, pa.large_string()), len(lost)) for text in ("", "unaligned")
-            )
-            texts = (lost["src"], blank) if side == "src" else (blank, lost["tgt"])
-            yield pa.table([names.take(lost["file"]), lost[f"{side}_line"], reason, *texts], schema=DROPPED)
+def _lines(rows: pa.Table, chosen: np.ndarray) -> pa.Table:
+    """The rows with a line that is chosen, by (side, row). The other side is null unless it is chosen too."""
+    either = chosen.any(axis=0)
+    table = rows.filter(either)
+    for position, side in enumerate(("src", "tgt")):
+        table = table.set_column(position, side, pc.if_else(chosen[position, either], table[side], None))
+    return table.filter(pc.or_(table["src"].is_valid(), table["tgt"].is_valid()))

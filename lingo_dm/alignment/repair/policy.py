@@ -1,6 +1,5 @@
 """The alignment stage of preparation: diagnose, then repair, refuse or warn."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,8 +12,7 @@ from lingo_dm.alignment.diagnosis.result import Diagnosis
 from lingo_dm.alignment.diagnosis.slips import are_sentences, learn_evidence, sample_rows
 from lingo_dm.alignment.repair.apply import REPAIRED, rebuild
 from lingo_dm.alignment.repair.realign import pair_anew
-from lingo_dm.core.errors import LingoError, LingoWarning
-from lingo_dm.core.rows import DROPPED
+from lingo_dm.core.errors import LingoError
 
 _IGNORE = 'If this data is not translation, set on_misaligned="ignore".'
 _TRIMMINGS = 3
@@ -24,10 +22,12 @@ _MOST_TRIMMED = 1 / 3
 @dataclass(frozen=True)
 class AlignmentCheck:
     rows: pa.Table  # ROWS, without nulls
-    dropped: pa.Table  # DROPPED: each line that is left out
+    dropped: pa.Table  # ROWS: the lines that are left out; the other side is null unless it goes too
+    joined: pa.Table  # ROWS, likewise: the lines after the first of each merged side
     repaired: pa.Table  # REPAIRED: each pair that is made anew or merged
     before: Diagnosis
     after: Diagnosis | None  # None if nothing was repaired
+    warnings: tuple[str, ...] = ()
 
 
 def check_alignment(
@@ -36,6 +36,7 @@ def check_alignment(
     files: list[tuple[str, str]],
     on_misaligned: Literal["repair", "raise", "warn"],
     keep_merged: bool = False,
+    drops_non_translations: bool = False,
 ) -> AlignmentCheck:
     """Check one whole corpus: a ROWS table, its `measure_rows`, and the files that it came from."""
     before = diagnose_rows(rows, measures, files)
@@ -48,13 +49,14 @@ def check_alignment(
                 'Mend them with `lingo-dm align`; for training data, on_misaligned="repair" does it.'
                 f"\n{before}"
             )
+    warnings = []
     if not before.looks_aligned():
         finding = f"{_name(files)} is {before}"
         if on_misaligned == "raise":
             raise LingoError(f'{finding}\nSet on_misaligned="repair" to mend a slip. {_IGNORE}')
-        warnings.warn(finding, LingoWarning, stacklevel=2)
+        warnings.append(finding)
     return AlignmentCheck(
-        rows, pa.Table.from_batches([], DROPPED), pa.Table.from_batches([], REPAIRED), before, None
+        rows, rows[:0], rows[:0], pa.Table.from_batches([], REPAIRED), before, None, tuple(warnings)
     )
 
 
@@ -83,7 +85,7 @@ def _repair(
     lost = (pc.sum(pc.binary_length(result.dropped[side])).as_py() for side in ("src", "tgt"))
     if after.verdict == "undecided" and (pairing.runs or not sentences) and any(lost):
         raise LingoError(f"{refusal}. {too_little}\n{before}")
-    return AlignmentCheck(result.rows, result.dropped, result.repaired, before, after)
+    return AlignmentCheck(result.rows, result.dropped, result.joined, result.repaired, before, after)
 
 
 def _name(files: list[tuple[str, str]]) -> str:
