@@ -50,7 +50,7 @@ def measure_loading(prefix: str, cache: str) -> dict:
     before, loader = memory_gb("RssAnon"), dm.train_dataloader()
     start = seconds(lambda: next(iter(loader)))
     held = memory_gb("RssAnon") - before
-    planning = seconds(lambda: BucketBatchSampler(dataset, world_size=8).course.plan.epoch(1), 3)
+    planning = seconds(lambda: BucketBatchSampler(dataset, world_size=8).schedule.plan.epoch(1), 3)
 
     for _ in islice(loader, len(loader) * 9 // 10):
         pass

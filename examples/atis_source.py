@@ -20,7 +20,7 @@ class AtisSource(DataSource):
     src_col, tgt_col = "query", "intent"
 
     def __init__(self, folder: str | Path, split: Literal["train", "test"] = "train") -> None:
-        self.folder = Path(folder)  # so a change to any file in it prepares the data again
+        self.folder = Path(folder)
         self.split = split
         self.name = f"atis.{split}"
 

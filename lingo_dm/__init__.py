@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lingo_dm.batching.dataset import collate_fn as collate_fn
     from lingo_dm.batching.sampler import BucketBatchSampler as BucketBatchSampler
     from lingo_dm.cleaning.options import CleaningOptions as CleaningOptions
-    from lingo_dm.cleaning.options import PairFilter as PairFilter
+    from lingo_dm.cleaning.pair_filter import PairFilter as PairFilter
     from lingo_dm.core.errors import LingoError as LingoError
     from lingo_dm.core.errors import LingoWarning as LingoWarning
     from lingo_dm.datamodule.hooks import NMTDataModule as NMTDataModule
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from lingo_dm.sources import load_data as load_data
     from lingo_dm.sources import parallel_txt_to_dataframe as parallel_txt_to_dataframe
     from lingo_dm.sources import save_data as save_data
+    from lingo_dm.vocab import Frame as Frame
+    from lingo_dm.vocab import Framing as Framing
     from lingo_dm.vocab import Vocab as Vocab
     from lingo_dm.vocab import VocabOptions as VocabOptions
 
@@ -34,11 +36,12 @@ _EXPORTS = {
     "batching.batch": "Batch",
     "batching.dataset": "NMTDataset collate_fn",
     "batching.sampler": "BucketBatchSampler",
-    "cleaning.options": "CleaningOptions PairFilter",
+    "cleaning.options": "CleaningOptions",
+    "cleaning.pair_filter": "PairFilter",
     "datamodule.hooks": "NMTDataModule",
     "core.errors": "LingoError LingoWarning",
     "sources": "Corpus DataSource load_data parallel_txt_to_dataframe save_data",
-    "vocab": "Vocab VocabOptions",
+    "vocab": "Frame Framing Vocab VocabOptions",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_MODULE_OF)

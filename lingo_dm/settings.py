@@ -2,9 +2,9 @@
 
 import inspect
 import math
-import os
-from collections.abc import Mapping
-from dataclasses import fields, replace
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import fields
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
@@ -12,14 +12,30 @@ from typing import Any, Literal
 import numpy as np
 
 from lingo_dm.batching.cutting import Budget
+from lingo_dm.batching.encoded import EncodedPairs
 from lingo_dm.batching.mixing import Mix
-from lingo_dm.cleaning.options import CleaningOptions, PairFilter
+from lingo_dm.batching.subwords import SubwordSampling
+from lingo_dm.cleaning.options import CleaningOptions
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.validation import as_options, require_choice, require_count
+from lingo_dm.core.validation import (
+    as_options,
+    optional_path,
+    require_choice,
+    require_count,
+    require_flag,
+    require_type,
+)
 from lingo_dm.sources import DataSource, as_source
-from lingo_dm.sources.class_path import from_config, plain
-from lingo_dm.vocab import VocabOptions
+from lingo_dm.sources.class_path import plain
+from lingo_dm.sources.corpus import are_pairs
+from lingo_dm.sources.user_code import paths_of
+from lingo_dm.store.folder import Prepared
+from lingo_dm.store.parts import Part
+from lingo_dm.store.recipe import Recipe
+from lingo_dm.vocab import Direction, Framing, Vocab, VocabOptions, Vocabs
+from lingo_dm.vocab.tags import corpus_tag
 
+Number = int | float | np.number
 Location = str | Path
 Source = Location | DataSource | dict[str, Any]
 Sources = Source | list[Source]
@@ -33,15 +49,15 @@ class DataSettings:
     """Parallel text in, padded batches out.
 
     Args:
-        train: A path, glob or URL, a DataSource, or a list of them. {lang} stands for each language in
-            turn, to name two line-parallel files.
+        train: A path, glob or URL, a table, pairs, a DataSource, or a list of them. {lang} stands for
+            each language in turn, to name two line-parallel files.
         src_lang: Fills {lang}, and names the source column, key or TMX language.
         tgt_lang: The same for the target. In YAML, write Norwegian in quotes, as "no".
         val: A count or a fraction held out of train, data of its own, or a dict of named sets. By
             default 5%, at most 2,000.
         test: Like val. By default there is none.
         predict: A file of source sentences, one a line.
-        vocab: The vocabulary.
+        vocab: The vocabulary to train, or an existing one.
         cleaning: What to drop from the training data.
         on_misaligned: What to do with a corpus whose sides are out of step.
         max_length: The most tokens on a side of a training pair, BOS and EOS included.
@@ -57,6 +73,8 @@ class DataSettings:
         cache_dir: Where prepared data goes. By default LINGO_DM_CACHE, else the user's cache folder.
         scheduler: The address of a Dask scheduler whose workers share cache_dir, to prepare on.
     """
+
+    framing: Framing = Framing()  # a subclass may have another
 
     def __init__(
         self,
@@ -84,30 +102,25 @@ class DataSettings:
         super().__init__()
         self.src_lang, self.tgt_lang = _language("src_lang", src_lang), _language("tgt_lang", tgt_lang)
         require_choice("on_misaligned", on_misaligned, ("repair", "raise", "warn", "ignore"))
-        if not (isinstance(temperature, int | float | np.number) and temperature > 0):
+        if not (isinstance(temperature, Number) and 0 < temperature < math.inf):
             raise LingoError(f"temperature must be above 0, not {temperature!r}.")
         self.train = [] if train is None else _sources(train)
         self.val, self.test = _held_out("val", val), _held_out("test", test)
-        self.predict = None if predict is None else os.fspath(predict)
-        self.vocab = _vocab_options(vocab, self.src_lang, self.tgt_lang)
-        cleaning = as_options(CleaningOptions, cleaning, "cleaning")
-        filters = [from_config(one, PairFilter) for one in cleaning.filters]  # type: ignore[type-abstract]
-        self.cleaning = replace(cleaning, filters=filters)
+        self.predict = optional_path("predict", predict)
+        self.vocab = VocabOptions.of(vocab, self.src_lang, self.tgt_lang)
+        self.cleaning = as_options(CleaningOptions, cleaning, "cleaning")
         self.on_misaligned = on_misaligned
         self.max_length = require_count("max_length", max_length, 3)
         # The one not in use is 0: Lightning's Tuner cannot start from None.
-        budget = Budget.of(max_tokens, batch_size, bucketing)
-        self.max_tokens, self.batch_size, self.bucketing = (
-            budget.max_tokens,
-            budget.batch_size,
-            budget.bucketing,
-        )
-        self.temperature = float(temperature)
+        budget = Budget.of(max_tokens, batch_size, require_flag("bucketing", bucketing))
+        self.max_tokens, self.batch_size = budget.max_tokens, budget.batch_size
+        self.bucketing, self.temperature = budget.bucketing, float(temperature)
         self.seed = require_count("seed", seed, 0)
         self.num_workers = require_count("num_workers", num_workers, 0)
-        self.persistent_workers, self.pin_memory = persistent_workers, pin_memory
-        self.cache_dir = None if cache_dir is None else os.fspath(cache_dir)
-        self.scheduler = scheduler
+        self.persistent_workers = require_flag("persistent_workers", persistent_workers)
+        self.pin_memory = None if pin_memory is None else require_flag("pin_memory", pin_memory)
+        self.cache_dir = optional_path("cache_dir", cache_dir)
+        self.scheduler = require_type("scheduler", scheduler, str | None, "an address")
         self._check()
         self._configured()
 
@@ -121,7 +134,9 @@ class DataSettings:
                 "longest pairs would fit no batch. Raise max_tokens or lower max_length."
             )
         weights = [source.weight for source in self.train]
-        if weights and not (all(0 <= weight < math.inf for weight in weights) and any(weights)):
+        if weights and not (
+            all(isinstance(weight, Number) and 0 <= weight < math.inf for weight in weights) and any(weights)
+        ):
             raise LingoError(
                 f"The corpora's weights are {weights}: none may be negative, and one must be above 0."
             )
@@ -133,6 +148,37 @@ class DataSettings:
             None if self.batch_size else self.max_tokens, self.batch_size or None, self.bucketing
         )
 
+    def sources(self) -> Iterator[tuple[DataSource, Part]]:
+        """Every source, training data first, each with a Part that has been through no step."""
+        listed: list[tuple[str, int | str, DataSource]] = [("train", *one) for one in enumerate(self.train)]
+        for role, sets in (("val", self.val), ("test", self.test)):
+            if isinstance(sets, dict):
+                listed += [(role, name, source) for name, sources in sets.items() for source in sources]
+        for role, group, source in listed:
+            languages = source.src_lang or self.src_lang, source.tgt_lang or self.tgt_lang
+            tag = corpus_tag(source.tag) if source.tag else None
+            yield source, Part(source.name, role, group, Direction(*languages, tag))
+
+    def require_data(self, has_vocabs: bool) -> None:
+        if not (self.train or (has_vocabs and any(self.sources()))):
+            raise LingoError(
+                "There is no data: give `train`. To use a checkpoint's vocabularies instead, make the "
+                "DataModule with NMTDataModule.load_from_checkpoint, and give val, test or predict files."
+            )
+
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether each preparation has to run some, for want of a `cache_version`."""
+        code = [*(source for source, _ in self.sources()), *self.cleaning.filters]
+        return any(one.is_user_code and one.cache_version is None for one in code)
+
+    def recipe(self, vocabs: Vocabs | None = None) -> Recipe:
+        val, test = (0 if isinstance(amount, dict) else amount for amount in (self.val, self.test))
+        cleaning = self.cleaning
+        dropping = cleaning.drop_duplicates, cleaning.drop_leakage
+        limit = self.max_length, cleaning.too_long == "cut"
+        return Recipe(val, test, self.seed, *dropping, *limit, self.framing, self.vocab, vocabs)
+
     def mix(self, sizes: list[int]) -> Mix:
         """What an epoch draws, given the number of training pairs from each source."""
         mix = Mix.weighted(sizes, [source.weight for source in self.train], self.temperature)
@@ -142,19 +188,41 @@ class DataSettings:
             )
         return mix
 
+    def training_pairs(self, prepared: Prepared) -> EncodedPairs:
+        packed, rate = prepared.split("train")[""], self.vocab.sampling
+        sampling = (
+            SubwordSampling(packed, prepared.vocabs, rate, self.max_length, self.seed) if rate else None
+        )
+        return EncodedPairs(
+            packed, prepared.vocabs, self.framing, self.mix(packed.sizes_by_source()), sampling
+        )
+
+    def input_locations(self) -> list[str]:
+        """Every input that the settings name, so that no output takes the place of one."""
+        locations = [one for one in (self.predict, *self.vocab.models) if isinstance(one, str)]
+        for code in [*(source for source, _ in self.sources()), *self.cleaning.filters]:
+            with suppress(LingoError):
+                locations += paths_of(code, self.src_lang, self.tgt_lang)
+        return locations
+
+    def arguments(self) -> dict[str, Any]:
+        names = list(inspect.signature(DataSettings.__init__).parameters)[1:]
+        values = {name: getattr(self, name) for name in names if name not in ("max_tokens", "batch_size")}
+        return {**values, **self.budget.arguments()}
+
     def to_config(self) -> dict[str, Any]:
         """The arguments in plain types. One that has no such form, as a table in memory, is left out."""
         config = {}
-        for name in list(inspect.signature(DataSettings.__init__).parameters)[1:]:
-            value = getattr(self, name)
+        for name, value in self.arguments().items():
             if isinstance(value, VocabOptions | CleaningOptions):
-                value = {field.name: getattr(value, field.name) for field in fields(value)}
+                options = {field.name: getattr(value, field.name) for field in fields(value)}
+                # A checkpoint carries the vocabularies themselves.
+                value = {key: None if isinstance(one, Vocab) else one for key, one in options.items()}
             try:
                 config[name] = plain(value.item() if hasattr(value, "item") else value)
             except TypeError:
                 config.pop("train", None)  # or other data would be prepared in silence
-        del config["max_tokens"], config["batch_size"]
-        return {**config, **self.budget.arguments()}
+        return config
 
 
 def _language(name: str, value: object) -> str:
@@ -164,7 +232,8 @@ def _language(name: str, value: object) -> str:
 
 
 def _sources(value: Any) -> list[DataSource]:
-    return [as_source(one) for one in (value if isinstance(value, list | tuple) else [value])]
+    is_several = isinstance(value, list | tuple) and not are_pairs(value)
+    return [as_source(one) for one in (value if is_several else [value])]
 
 
 def _held_out(name: str, value: Any) -> int | float | dict[str, list[DataSource]] | None:
@@ -180,12 +249,3 @@ def _held_out(name: str, value: Any) -> int | float | dict[str, list[DataSource]
     if isinstance(value, Mapping) and not value.keys() & {"path", "class_path"}:
         return {str(key): _sources(one) for key, one in value.items()}
     return {"": _sources(value)}
-
-
-def _vocab_options(vocab: Any, *languages: str) -> VocabOptions:
-    """A path, with {lang} or shared by both sides, and a pair of paths are short for existing models."""
-    if isinstance(vocab, str | os.PathLike):
-        vocab = [os.fspath(vocab).replace("{lang}", language) for language in languages]
-    if isinstance(vocab, list | tuple) and len(vocab) == 2:
-        return VocabOptions(src_model=vocab[0], tgt_model=vocab[1], shared=vocab[0] == vocab[1])
-    return as_options(VocabOptions, vocab, "vocab")

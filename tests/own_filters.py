@@ -7,6 +7,8 @@ from lingo_dm import PairFilter
 
 
 class KillsAWorker(PairFilter):
+    cache_version = 1  # so that it runs on the workers
+
     def keep(self, src, tgt):
         if marker := os.environ.get("KILL_ONCE"):
             try:

@@ -1,17 +1,17 @@
 """What each released format stored must still open. tests/stored/N is never rewritten; it is synthetic."""
 
 import json
+import re
 import shutil
 
 import pytest
 from lightning.pytorch.callbacks import LambdaCallback
-from support import ROOT, pairs_of, quiet_trainer, write_pairs
+from support import ROOT, quiet_trainer, write_pairs
 
 from examples.toy_corpus import toy_pairs
-from lingo_dm import NMTDataModule, NMTDataset, Vocab
+from lingo_dm import NMTDataModule, Vocab
+from lingo_dm.cli import main
 from lingo_dm.model import Translator
-from lingo_dm.report import Report
-from lingo_dm.store.folder import Prepared
 
 
 @pytest.fixture(params=sorted(path.name for path in (ROOT / "tests/stored").iterdir()))
@@ -25,14 +25,10 @@ def test_vocabularies(expected):
     assert Vocab.load("words.json").encode(expected["sentence"]) == expected["word_ids"]
 
 
-def test_prepared_folder(expected, tmp_path):
-    prepared = Prepared(tmp_path / "stored/prepared")
-    datasets = [
-        NMTDataset.from_packed(prepared.split(split)[""], prepared.vocabs) for split in ("train", "val")
-    ]
-    assert sorted(pair for dataset in datasets for pair in pairs_of(dataset)) == sorted(toy_pairs(40))
-    assert [prepared.vocabs.tgt.decode(tgt) for _, tgt in datasets[0]] == datasets[0].tgt_sentences
-    assert list(Report(prepared, NMTDataModule()).dropped.reason) == ["empty"]
+def test_a_prepared_folder_is_listed_and_cleared(expected, tmp_path, capsys):
+    folder = shutil.copytree("prepared", tmp_path / "cache" / ("1" * 32))
+    assert main(["cache", "list"]) == 0 and re.search(rf"{folder.name} .* MB  toy", capsys.readouterr().out)
+    assert main(["cache", "clear"]) == 0 and not folder.exists()
 
 
 def test_checkpoint(expected, tmp_path):

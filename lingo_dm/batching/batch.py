@@ -1,24 +1,37 @@
 """What a loader hands to a model."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from lingo_dm.vocab import Framing
+
 
 @dataclass(eq=False)
 class Batch:
-    """Pairs as int64 tensors, batch first: BOS, the ids, EOS, then padding. Unpacks as `src, tgt`."""
+    """Pairs as int64 tensors, batch first: BOS, the ids, EOS, then padding.
+
+    It unpacks as `src, tgt`, and as `**batch` gives the inputs that its framing names.
+    """
 
     src: Tensor
     tgt: Tensor
     index: Tensor  # the rows of the dataset
     src_pad_id: int = 0
     tgt_pad_id: int = 0
+    framing: Framing = Framing()  # noqa: RUF009
 
     def __iter__(self) -> Iterator[Tensor]:
         return iter((self.src, self.tgt))
+
+    def keys(self) -> Iterable[str]:
+        self._inputs = self.framing.model_inputs(self)  # `**` asks for the keys, and then for each value
+        return self._inputs.keys()
+
+    def __getitem__(self, name: str) -> Tensor:
+        return (vars(self).get("_inputs") or self.framing.model_inputs(self))[name]
 
     @property
     def src_padding_mask(self) -> Tensor:
@@ -51,4 +64,4 @@ class Batch:
         return self._map(Tensor.pin_memory)
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
-        return Batch(change(self.src), change(self.tgt), change(self.index), self.src_pad_id, self.tgt_pad_id)
+        return replace(self, src=change(self.src), tgt=change(self.tgt), index=change(self.index))

@@ -12,14 +12,12 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
 from lingo_dm.batching.batch import Batch
-from lingo_dm.batching.mixing import Mix
-from lingo_dm.batching.subwords import SubwordSampling
+from lingo_dm.batching.encoded import EncodedPairs
 from lingo_dm.core.rows import ROWS, RowNumbering
-from lingo_dm.core.text import squeeze_spaces
-from lingo_dm.sources import as_source, require_equal_lengths
-from lingo_dm.store.token_ids import PackedPairs, Segment, Vocabs, pack, pad
-from lingo_dm.vocab import Vocab, VocabOptions, WordVocab
-from lingo_dm.vocab.counting import add_up, count_units
+from lingo_dm.formats.parallel import require_equal_lengths
+from lingo_dm.sources import as_source
+from lingo_dm.store.token_ids import PackedPairs
+from lingo_dm.vocab import Direction, Framing, Vocab, Vocabs
 
 _SENTENCES_AT_ONCE = 10_000
 
@@ -42,36 +40,49 @@ class NMTDataset(Dataset):
         source = as_source(path)
         chunks = require_equal_lengths(source.chunks(src_lang, tgt_lang))
         text = pa.concat_tables([ROWS.empty_table(), *RowNumbering().tables(chunks)])
-        segment = Segment(len(text), 0, source.src_lang or src_lang, source.tgt_lang or tgt_lang)
-        self._attach(*_encode(text, (src_vocab, tgt_vocab), segment, source.tag))
+        direction = Direction(source.src_lang or src_lang, source.tgt_lang or tgt_lang, source.tag)
+        self.encoded = EncodedPairs.from_text(text, (src_vocab, tgt_vocab), direction, Framing())
 
     @classmethod
-    def from_packed(cls, packed: PackedPairs, vocabs: Vocabs) -> Self:
+    def of(cls, encoded: EncodedPairs) -> Self:
         dataset = cls.__new__(cls)
-        dataset._attach(packed, vocabs)
+        dataset.encoded = encoded
         return dataset
 
     @classmethod
-    def from_sentences(cls, sentences: pa.Array | pa.ChunkedArray, vocabs: Vocabs, tgt_lang: str) -> Self:
+    def from_sentences(
+        cls,
+        sentences: pa.Array | pa.ChunkedArray,
+        vocabs: Vocabs,
+        direction: Direction,
+        framing: Framing | None = None,
+    ) -> Self:
         """Sources to translate. Their targets are empty."""
         text = pa.table({"src": sentences, "tgt": pa.repeat("", len(sentences))})
-        return cls.from_packed(*_encode(text, vocabs, Segment(len(text), 0, "", tgt_lang), None))
+        return cls.of(EncodedPairs.from_text(text, vocabs, direction, framing or Framing()))
 
-    def _attach(self, packed: PackedPairs, vocabs: Vocabs) -> None:
-        self.packed = packed
-        self.src_vocab, self.tgt_vocab = vocabs
-        self.mix: Mix | None = None  # what an epoch draws, where that is not each pair once
-        self.sampling: SubwordSampling | None = None
+    @property
+    def packed(self) -> PackedPairs:
+        return self.encoded.packed
+
+    @property
+    def src_vocab(self) -> Vocab:
+        return self.encoded.vocabs.src
+
+    @property
+    def tgt_vocab(self) -> Vocab:
+        return self.encoded.vocabs.tgt
 
     def __len__(self) -> int:
         return len(self.packed.pairs)
 
     def __getitem__(self, index: int) -> "Pair":
         index = operator.index(index)
-        start, src_length, tgt_length, _ = self.packed.pairs.item(index)
-        ids = self.packed.ids[start : start + src_length + tgt_length].astype(np.int64)
+        packed, (src_vocab, tgt_vocab) = self.encoded.packed, self.encoded.vocabs
+        start, src_length, tgt_length, _ = packed.pairs.item(index)
+        ids = packed.ids[start : start + src_length + tgt_length].astype(np.int64)
         pair = Pair((torch.from_numpy(ids[:src_length]), torch.from_numpy(ids[src_length:])))
-        pair.origin = index % len(self), self.src_vocab.pad_id, self.tgt_vocab.pad_id
+        pair.origin = index % len(packed.pairs), src_vocab.pad_id, tgt_vocab.pad_id, self.encoded.framing
         return pair
 
     def __getitems__(self, rows: Sequence[int]) -> "Selection":
@@ -91,47 +102,18 @@ class NMTDataset(Dataset):
         owners = np.searchsorted(np.cumsum([segment.size for segment in segments]), rows, side="right")
         return [(segments[owner].src_lang, segments[owner].tgt_lang) for owner in owners]
 
-    @property
-    def digest(self) -> str:
-        """Names the pairs and their `lengths`: a saved place holds for no others."""
-        return self.packed.digest + (self.sampling.digest if self.sampling else "")
-
-    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
-        """The most tokens that each source and each target takes in a batch."""
-        src, tgt = self.packed.pairs["src"], self.packed.pairs["tgt"]
-        return (self.sampling.limits(0, src), self.sampling.limits(1, tgt)) if self.sampling else (src, tgt)
-
     def batch(self, rows: Sequence[int] | np.ndarray, epoch: int | None = None) -> Batch:
         """Pad these rows. Subwords are sampled only for an epoch of training."""
-        index, packed = np.array(rows, np.int64), self.packed
-        src_pad, tgt_pad = self.src_vocab.pad_id, self.tgt_vocab.pad_id
-        src, tgt = pad(packed.ids, packed.pairs, index, src_pad, tgt_pad)
-        if self.sampling and epoch is not None:
-            src = self.sampling.resample(0, src, packed.pairs["src"][index], index, epoch)
-            tgt = self.sampling.resample(1, tgt, packed.pairs["tgt"][index], index, epoch)
-        return Batch(torch.from_numpy(src), torch.from_numpy(tgt), torch.from_numpy(index), src_pad, tgt_pad)
-
-
-def _encode(
-    text: pa.Table, given: Sequence[Vocab | None], segment: Segment, tag: str | None
-) -> tuple[PackedPairs, Vocabs]:
-    sides = [squeeze_spaces(text[name])[0] for name in ("src", "tgt")]
-    every_word = VocabOptions(kind="word", size=2**31 - 1)
-    vocabs = Vocabs(
-        *(
-            vocab or WordVocab.train(add_up([count_units(side, False, False)]), every_word)
-            for vocab, side in zip(given, sides, strict=True)
-        )
-    )
-    encoded = [vocab.encode_column(side) for vocab, side in zip(vocabs, sides, strict=True)]
-    prefix = vocabs.src.prefix(segment.tgt_lang, tag if given[0] else None)
-    return PackedPairs(*pack(encoded, vocabs, prefix), text, [segment]), vocabs
+        index, encoded = np.array(rows, np.int64), self.encoded
+        src, tgt = encoded.padded(index, epoch)
+        tensors = torch.from_numpy(src), torch.from_numpy(tgt), torch.from_numpy(index)
+        return Batch(*tensors, encoded.vocabs.src.pad_id, encoded.vocabs.tgt.pad_id, encoded.framing)
 
 
 class Pair(tuple[Tensor, Tensor]):
-    """A plain `(src, tgt)` that remembers its row and pad ids, for `collate_fn`."""
+    """A plain `(src, tgt)` that remembers its row, pad ids and framing, for `collate_fn`."""
 
-    origin: tuple[int, int, int] | None = None
+    origin: tuple[int, int, int, Framing] | None = None
 
 
 class Rows(list[int]):
@@ -162,13 +144,15 @@ def collate_fn(pairs: Sequence[tuple[Tensor, Tensor]]) -> Batch:
     """Pad pairs into a Batch. Pairs that come from no NMTDataset are padded with 0 and numbered from 0."""
     if isinstance(pairs, Selection):
         return pairs.dataset.batch(pairs.rows, pairs.rows.epoch if isinstance(pairs.rows, Rows) else None)
-    origins = [(isinstance(pair, Pair) and pair.origin) or (row, 0, 0) for row, pair in enumerate(pairs)]
-    _, *pad_ids = origins[0]
+    origins = [
+        (isinstance(pair, Pair) and pair.origin) or (row, 0, 0, Framing()) for row, pair in enumerate(pairs)
+    ]
+    _, src_pad, tgt_pad, framing = origins[0]
     src, tgt = (
         pad_sequence([torch.as_tensor(ids) for ids in side], batch_first=True, padding_value=pad_id)
-        for side, pad_id in zip(zip(*pairs, strict=True), pad_ids, strict=True)
+        for side, pad_id in zip(zip(*pairs, strict=True), (src_pad, tgt_pad), strict=True)
     )
-    return Batch(src, tgt, torch.tensor([origin[0] for origin in origins]), *pad_ids)
+    return Batch(src, tgt, torch.tensor([origin[0] for origin in origins]), src_pad, tgt_pad, framing)
 
 
 class Sentences(Sequence[str]):

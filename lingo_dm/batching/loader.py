@@ -52,7 +52,7 @@ class ResumableLoader(ShardedLoader):
         return _Uncounted(self.batch_sampler)
 
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
-        # A generator, so that the place is read at the first batch: Lightning calls iter() earlier.
+        # A generator, so that the position is read at the first batch: Lightning calls iter() earlier.
         sampler = self.batch_sampler
         if self.num_workers or self.collate_fn is not collate_fn:
             batches: Iterator[Batch] = super().__iter__()

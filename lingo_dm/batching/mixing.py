@@ -36,18 +36,18 @@ class Mix:
             start += size
 
     def draw(self, seed: int, epoch: int) -> np.ndarray:
-        """The rows of one epoch. Each corpus deals from a shuffled deck, and reshuffles when it is out."""
+        """The rows of one epoch. A corpus goes through its rows in a shuffled order, then in another."""
         row_type = np.int32 if sum(self.sizes) < 2**31 else np.int64
         drawn = [np.zeros(0, row_type)]
         for start, size, passes, extra in self._corpora():
             drawn.append(np.tile(np.arange(start, start + size, dtype=row_type), passes))
-            dealt, stop = epoch * extra, (epoch + 1) * extra
-            while dealt < stop:
-                cycle, at = divmod(dealt, size)
-                deck = np.arange(start, start + size, dtype=row_type)
-                generator(seed, start, cycle).shuffle(deck)
-                drawn.append(deck[at : at + stop - dealt].copy())
-                dealt += len(drawn[-1])
+            taken, stop = epoch * extra, (epoch + 1) * extra
+            while taken < stop:
+                cycle, at = divmod(taken, size)
+                order = np.arange(start, start + size, dtype=row_type)
+                generator(seed, start, cycle).shuffle(order)
+                drawn.append(order[at : at + stop - taken].copy())
+                taken += len(drawn[-1])
         return np.concatenate(drawn)
 
     def worst_histogram(self, widths: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ from lingo_dm.batching.cutting import Budget, cut_by_count, cut_by_tokens, fewes
 from lingo_dm.batching.mixing import Mix, generator
 from lingo_dm.core.errors import LingoError
 
-_FEW_BATCHES = 8
-_REACH = 32  # rows; trading further adds padding
+_FEW_BATCHES = 8  # of one width; with fewer, shuffling ties would hardly vary them
+_REACH = 32  # rows; swapping further adds padding
 _COST_JITTER = 0.03  # lets batches of other lengths share a step, at little cost in balance
 
 
@@ -88,13 +88,14 @@ class Plan:
         widths = self._keys[0][order]
         histogram = np.bincount(widths)
         if self.budget.bucketing:
-            # Leans run up in one width and down in the next, so a batch across both stays tight.
-            turns = (-1) ** ((histogram > 0).cumsum() + number)
+            # Pairs of one width are sorted by the difference between their sides: rising in one width
+            # and falling in the next, so that a batch which spans both has little padding.
+            signs = (-1) ** ((histogram > 0).cumsum() + number)
             order = order[np.argsort(-widths, kind="stable")]
             stop = 0
             for width in np.flatnonzero(histogram)[::-1].tolist():  # one width at a time fits the cache
                 start, stop = stop, stop + histogram[width]
-                order[start:stop] = self._by_lean(order[start:stop], width, int(turns[width]), random)
+                order[start:stop] = self._by_difference(order[start:stop], width, int(signs[width]), random)
         else:
             random.shuffle(order)
         if self._pairs_a_batch:
@@ -114,21 +115,23 @@ class Plan:
         grid = batches.reshape(steps, self.world_size)[random.permutation(steps)]
         return Epoch(order, starts[grid], stops[grid])
 
-    def _by_lean(self, rows: np.ndarray, width: int, turn: int, random: np.random.RandomState) -> np.ndarray:
+    def _by_difference(
+        self, rows: np.ndarray, width: int, sign: int, random: np.random.RandomState
+    ) -> np.ndarray:
         """Pairs of one width, sorted by how much longer their source is, with ties shuffled."""
-        leans, shuffled = self._keys[1][rows] * turn, random.permutation(len(rows))
-        rows = rows[shuffled[np.argsort(leans[shuffled], kind="stable")]]
+        differences, shuffled = self._keys[1][rows] * sign, random.permutation(len(rows))
+        rows = rows[shuffled[np.argsort(differences[shuffled], kind="stable")]]
         batch = self._pairs_a_batch or self.budget.max_tokens // width
-        if len(rows) < _FEW_BATCHES * batch:  # too few ties to vary the batches, so neighbours trade places
-            places = np.arange(len(rows)) + random.uniform(0, min(batch, _REACH), len(rows))
-            rows = rows[np.argsort(places, kind="stable")]
+        if len(rows) < _FEW_BATCHES * batch:  # too few ties to vary the batches, so neighbours are swapped
+            keys = np.arange(len(rows)) + random.uniform(0, min(batch, _REACH), len(rows))
+            rows = rows[np.argsort(keys, kind="stable")]
         return rows
 
     def widths(self, order: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The padded source and target width of the batches that begin at the ascending `starts`."""
-        widths, leans = self._keys[0][order], self._keys[1][order]
-        src = np.maximum.reduceat(widths + np.minimum(leans, 0), starts)
-        tgt = np.maximum.reduceat(widths - np.maximum(leans, 0), starts)
+        widths, differences = self._keys[0][order], self._keys[1][order]
+        src = np.maximum.reduceat(widths + np.minimum(differences, 0), starts)
+        tgt = np.maximum.reduceat(widths - np.maximum(differences, 0), starts)
         return src.astype(np.int64), tgt.astype(np.int64)
 
     def padding(self) -> float:

@@ -1,4 +1,4 @@
-"""The endless run of steps through one epoch after another, and a place in it that can be saved."""
+"""The steps of one epoch after another, and a position among them that can be saved."""
 
 import warnings
 from collections.abc import Iterator
@@ -12,40 +12,45 @@ from lingo_dm.batching.plan import Epoch, Plan
 from lingo_dm.core.errors import LingoError, LingoWarning
 
 FORMAT_VERSION = 1
+# The keys of a stored position.
+_DATA, _STAGES, _BATCHING = "deck", "legs", "shape"
 
 
-class Course:
-    """Steps are counted as the caller counts them; `place` says where in the data one such count is.
+class Schedule:
+    """Steps are counted as the caller counts them; `position` says where in the data one such count is.
 
-    A place lists the legs of its epoch: each a budget, a world size and the steps taken with them.
-    Planning those legs again gives the pairs not yet seen, so no list of rows is ever stored.
+    An epoch may be resumed with another budget or world size, even several times. A position lists each
+    such stage with the steps taken in it. Planning the stages again gives the pairs not yet seen, so no
+    list of rows is ever stored.
     """
 
-    def __init__(self, plan: Plan, data: str, place: dict[str, Any] | None = None) -> None:
+    def __init__(self, plan: Plan, data: str, position: dict[str, Any] | None = None) -> None:
         self.plan = plan
-        self._deck = {"data": data, "seed": plan.seed, "draws": list(plan.mix.draws)}
-        self._shape = {**asdict(plan.budget), "world_size": plan.world_size}
+        self._data = {"data": data, "seed": plan.seed, "draws": list(plan.mix.draws)}
+        self._batching = {**asdict(plan.budget), "world_size": plan.world_size}
         self._first_epoch = self._origin = 0
-        self._legs: list[dict[str, Any]] = []
-        self._rest: Epoch | None = None  # of the first epoch, if it was begun in another shape
+        self._stages: list[dict[str, Any]] = []
+        self._rest: Epoch | None = None  # of the first epoch, if it was begun in another stage
         self._latest: tuple[int, Epoch] | None = None
         self.replanned = False
-        if place is not None:
-            self._take_up(place)
+        if position is not None:
+            self._resume(position)
 
-    def _take_up(self, place: dict[str, Any]) -> None:
-        if place["format"] > FORMAT_VERSION:
-            raise LingoError(f"This checkpoint's data state has format {place['format']}. Upgrade lingo_dm.")
-        self._first_epoch, self._origin = place["epoch"], place["count"]
-        *earlier, last = place["legs"]
-        self.replanned = place["deck"] != self._deck or last["shape"] != self._shape
+    def _resume(self, position: dict[str, Any]) -> None:
+        if position["format"] > FORMAT_VERSION:
+            raise LingoError(
+                f"This checkpoint's data state has format {position['format']}. Upgrade lingo_dm."
+            )
+        self._first_epoch, self._origin = position["epoch"], position["count"]
+        *earlier, last = position[_STAGES]
+        self.replanned = position[_DATA] != self._data or last[_BATCHING] != self._batching
         if not self.replanned:
-            self._legs, self._origin = earlier, self._origin - last["steps"]
+            self._stages, self._origin = earlier, self._origin - last["steps"]
         else:
-            self._legs = [leg for leg in place["legs"] if leg["steps"]]
-        if self._legs and place["deck"] != self._deck:
+            self._stages = [stage for stage in position[_STAGES] if stage["steps"]]
+        if self._stages and position[_DATA] != self._data:
             self._start_next_epoch("the training data, its seed or its mix has changed")
-        elif self._legs:
+        elif self._stages:
             try:
                 self._rest = self._plan_rest()
             except LingoError:
@@ -53,19 +58,19 @@ class Course:
 
     def _plan_rest(self) -> Epoch:
         rows = None
-        for leg in self._legs:
-            shape = dict(leg["shape"])
-            plan = replace(self.plan, world_size=shape.pop("world_size"), budget=Budget(**shape))
+        for stage in self._stages:
+            batching = dict(stage[_BATCHING])
+            plan = replace(self.plan, world_size=batching.pop("world_size"), budget=Budget(**batching))
             epoch = (
                 plan.epoch(self._first_epoch) if rows is None else plan.rest_of_epoch(self._first_epoch, rows)
             )
-            rows = epoch.rows_from(leg["steps"])
+            rows = epoch.rows_from(stage["steps"])
         assert rows is not None
         return self.plan.rest_of_epoch(self._first_epoch, rows)
 
     def _start_next_epoch(self, reason: str) -> None:
         warnings.warn(f"The interrupted epoch cannot go on: {reason}. Starting the next.", LingoWarning, 2)
-        self._first_epoch, self._legs = self._first_epoch + 1, []
+        self._first_epoch, self._stages = self._first_epoch + 1, []
 
     def locate(self, count: int) -> tuple[int, int, int]:
         """The epoch, the steps taken in it and the steps left in it."""
@@ -77,10 +82,13 @@ class Course:
         epochs, steps = divmod(steps, self.plan.steps)
         return self._first_epoch + epochs, steps, self.plan.steps - steps
 
-    def place(self, count: int) -> dict[str, Any]:
+    def position(self, count: int) -> dict[str, Any]:
         epoch, steps, _ = self.locate(count)
-        legs = [*(self._legs if epoch == self._first_epoch else []), {"shape": self._shape, "steps": steps}]
-        return {"format": FORMAT_VERSION, "count": count, "epoch": epoch, "legs": legs, "deck": self._deck}
+        stages = [
+            *(self._stages if epoch == self._first_epoch else []),
+            {_BATCHING: self._batching, "steps": steps},
+        ]
+        return {"format": FORMAT_VERSION, "count": count, "epoch": epoch, _STAGES: stages, _DATA: self._data}
 
     def batches(self, count: int, rank: int) -> Iterator[tuple[np.ndarray, int]]:
         """One rank's rows from this count on, each with its epoch."""

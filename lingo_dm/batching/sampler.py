@@ -11,9 +11,7 @@ from torch.utils.data import BatchSampler
 
 from lingo_dm.batching.cutting import Budget, cut_in_order
 from lingo_dm.batching.dataset import NMTDataset, Rows
-from lingo_dm.batching.mixing import Mix
-from lingo_dm.batching.plan import Plan
-from lingo_dm.batching.position import Course
+from lingo_dm.batching.position import Schedule
 from lingo_dm.core.errors import LingoError
 
 Item = TypeVar("Item")
@@ -58,8 +56,8 @@ class BucketBatchSampler(BatchSampler):
         self.dataset, self.shuffle, self.seed = dataset, shuffle, seed
         self.budget = Budget.of(max_tokens, batch_size, bucketing)
         self._rank, self._world_size = rank, world_size
-        self._place: dict[str, Any] | None = None
-        self._course: Course | None = None
+        self._position: dict[str, Any] | None = None
+        self._schedule: Schedule | None = None
         self._count = 0  # the step at which the next pass starts
         self._handed = 0  # the step that the latest pass has reached
 
@@ -70,29 +68,24 @@ class BucketBatchSampler(BatchSampler):
         return rank if self._rank is None else self._rank, self._world_size or world_size
 
     @property
-    def course(self) -> Course:
+    def schedule(self) -> Schedule:
         world_size = self._ranks()[1]
-        if self._course is None or self._course.plan.world_size != world_size:
-            size = (len(self.dataset),)
-            plan = Plan(
-                *self.dataset.lengths(),
-                self.dataset.mix or Mix(size, size),
-                self.budget,
-                self.seed,
-                world_size,
+        if self._schedule is None or self._schedule.plan.world_size != world_size:
+            pairs = self.dataset.encoded
+            self._schedule = Schedule(
+                pairs.plan(self.budget, self.seed, world_size), pairs.digest, self._position
             )
-            self._course = Course(plan, self.dataset.digest, self._place)
-        return self._course
+        return self._schedule
 
     @cached_property
     def _ordered(self) -> list[range]:
         rank, world_size = self._ranks()
-        sizes = cut_in_order(np.maximum(*self.dataset.lengths()), self.budget, world_size)
+        sizes = cut_in_order(np.maximum(*self.dataset.encoded.lengths()), self.budget, world_size)
         stops = sizes.cumsum()
         return list(map(range, (stops - sizes).tolist(), stops.tolist()))[rank::world_size]
 
     def __len__(self) -> int:
-        return self.course.plan.steps if self.shuffle else len(self._ordered)
+        return self.schedule.plan.steps if self.shuffle else len(self._ordered)
 
     def __iter__(self) -> Iterator[list[int]]:
         return self.counted(self.row_lists())
@@ -103,7 +96,7 @@ class BucketBatchSampler(BatchSampler):
             yield from ((np.arange(span.start, span.stop), None) for span in self._ordered)
             return
         count, steps = self._next_pass()
-        yield from islice(self.course.batches(count, self._ranks()[0]), steps)
+        yield from islice(self.schedule.batches(count, self._ranks()[0]), steps)
 
     def row_lists(self) -> Iterator[Rows]:
         for array, epoch in self.upcoming():
@@ -112,7 +105,7 @@ class BucketBatchSampler(BatchSampler):
             yield rows
 
     def _next_pass(self) -> tuple[int, int]:
-        return self._count, self.course.locate(self._count)[2]
+        return self._count, self.schedule.locate(self._count)[2]
 
     def counted(self, items: Iterable[Item]) -> Iterator[Item]:
         """Follow a pass as it is handed over, and move on when its last batch is."""
@@ -125,19 +118,19 @@ class BucketBatchSampler(BatchSampler):
                 self._count = self._handed
             yield item
 
-    def carry_on(
-        self, earlier: "BucketBatchSampler | None", place: dict[str, Any] | None
+    def continuing(
+        self, earlier: "BucketBatchSampler | None", position: dict[str, Any] | None
     ) -> "BucketBatchSampler":
-        """The sampler for a new loader, which goes on from a saved place or from an earlier loader."""
-        if place:
-            self.load_state_dict(place)
+        """The sampler for a new loader, which goes on from a saved position or from an earlier loader."""
+        if position:
+            self.load_state_dict(position)
         elif earlier is not None and self._succeeds(earlier):
             mine, theirs = (
-                (one.dataset, one.budget, one.seed, one.course.plan.mix) for one in (self, earlier)
+                (one.dataset, one.budget, one.seed, one.schedule.plan.mix) for one in (self, earlier)
             )
             if mine == theirs:
                 return earlier
-            self.load_state_dict(earlier.course.place(earlier._next_pass()[0]))
+            self.load_state_dict(earlier.schedule.position(earlier._next_pass()[0]))
         return self
 
     def _succeeds(self, earlier: "BucketBatchSampler") -> bool:
@@ -145,13 +138,13 @@ class BucketBatchSampler(BatchSampler):
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass this epoch."""
-        self._place = self._course = None
+        self._position = self._schedule = None
         self._count = self._handed = epoch * len(self)
 
     def state_dict(self) -> dict[str, Any]:
-        """The place after the last batch that was handed over. It is the same on every rank."""
-        return self.course.place(self._handed)
+        """The position after the last batch that was handed over. It is the same on every rank."""
+        return self.schedule.position(self._handed)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._place, self._course = state, None
+        self._position, self._schedule = state, None
         self._count = self._handed = state["count"]

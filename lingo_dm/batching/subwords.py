@@ -3,12 +3,12 @@
 import numpy as np
 import xxhash
 
+from lingo_dm.core.arrays import scramble
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.text import scramble
-from lingo_dm.store.token_ids import PackedPairs, Vocabs, pad
-from lingo_dm.vocab import PieceVocab
+from lingo_dm.store.token_ids import PackedPairs, pad
+from lingo_dm.vocab import PieceVocab, Vocabs
 
-_TRIAL_ROWS = 2000
+_TRIAL_ROWS = 2000  # sampled once, to learn how much longer samples are
 _DEVIATIONS = 3.5  # of headroom: about one sample in a thousand is too long and is drawn again
 
 

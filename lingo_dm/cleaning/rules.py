@@ -1,84 +1,93 @@
-"""Running the cleaning rules and the noise filters over all training data."""
+"""The built-in cleaning rules."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from functools import cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from lingo_dm.alignment import find_non_translations
-from lingo_dm.cleaning.options import (
-    SCAN,
-    CleaningOptions,
-    PairFilter,
-    drop_duplicates,
-    drop_unfit,
-    scan_rows,
-)
+from lingo_dm.cleaning.options import CleaningOptions
+from lingo_dm.cleaning.pair_filter import PairFilter
 from lingo_dm.core.errors import LingoError, import_extra
 from lingo_dm.core.languages import without_region
-from lingo_dm.core.workers import progress, run_all
-from lingo_dm.store.ledger import Ledger
-from lingo_dm.store.shards import Part, Shard, each_shard, tags_of
+from lingo_dm.core.rows import SIDES
+from lingo_dm.files.stamps import digest
+from lingo_dm.sources.user_code import arguments_of
+from lingo_dm.vocab import Direction
 
+_RATIO_SLACK = 8  # characters added to both sides, since short sentences vary most
 _LANGUAGE_ODDS = 50  # how many times likelier another language must be; close ones are easily confused
 
 
-def scan(parts: Sequence[Part], executor: Executor) -> np.ndarray:
-    scanned = np.empty(parts[-1].span.stop, SCAN)
-    shards = list(each_shard(parts))
-    results = run_all(executor, "Cleaning", _scan, ((shard, part.direction) for part, shard, _ in shards))
-    for result, (_, _, span) in zip(results, shards, strict=True):
-        scanned[span] = result
-    return scanned
+def rules_for(
+    options: CleaningOptions, filters: Sequence[PairFilter], direction: Direction
+) -> list[list[PairFilter]]:
+    """The rules that are switched on, in the order of their reasons. Each inner list is one cached step."""
+    quick: list[PairFilter] = [Empty()] * options.drop_empty + [Copy()] * options.drop_copies  # type: ignore[assignment]
+    if options.max_ratio is not None:
+        quick.append(LengthRatio(options.max_ratio))
+    slow: list[PairFilter] = [NonTranslation()] * options.drop_non_translations
+    if options.drop_wrong_language:
+        slow.append(WrongLanguage(direction.src_lang, direction.tgt_lang))
+    return [rules for rules in (quick, *([rule] for rule in (*slow, *filters))) if rules]
 
 
-def _scan(shard: Shard, direction: str) -> np.ndarray:
-    return scan_rows(shard.sides(), direction)
+class _BuiltIn(PairFilter):
+    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str:
+        return digest(self.reason, arguments_of(self))
 
 
-def clean(parts: Sequence[Part], scanned: np.ndarray, options: CleaningOptions, executor: Executor) -> Ledger:
-    ledger = Ledger(len(scanned))
-    for part in parts:
-        if part.role != "train":
-            ledger.move(True, part.role, part.span)
-            continue
-        drop_unfit(ledger, part, scanned, options)
-        if options.drop_non_translations:
-            with progress(f"Scoring {part.name}"):
-                ledger.move(find_non_translations(part.read()), "non_translation", part.span)
-        filters = [(type(own).__name__, own) for own in options.filters]
-        if options.drop_wrong_language:
-            filters.insert(0, ("wrong_language", _LanguageFilter(part.src_lang, part.tgt_lang)))
-        for reason, pair_filter in filters:
-            shards = list(each_shard([part]))
-            calls = [(shard, ledger.rows("train", span), pair_filter) for _, shard, span in shards]
-            for rejected, (_, _, span) in zip(run_all(executor, reason, _reject, calls), shards, strict=True):
-                ledger.move(rejected, reason, span)
-    if options.drop_duplicates:
-        drop_duplicates(ledger, scanned)
-    return ledger
+def _filled(rows: pa.Table) -> np.ndarray:
+    src, tgt = (pc.binary_length(rows[side]).to_numpy() for side in SIDES)
+    return (src > 0) & (tgt > 0)
 
 
-def drop_plainly_too_long(
-    ledger: Ledger, parts: Sequence[Part], scan: np.ndarray, kind: str, max_length: int
-) -> None:
-    """A word is at least one token. Dropping these pairs first keeps them out of the vocabulary."""
-    language_tag = any(tag.startswith("<2") for tag in tags_of(parts))
-    for part in parts:
-        units = scan["chars" if kind == "char" else "words"][part.span]
-        src_frame = 2 + language_tag + bool(part.tag)
-        ledger.move(
-            (units[:, 0] + src_frame > max_length) | (units[:, 1] + 2 > max_length), "too_long", part.span
-        )
+def _copies(rows: pa.Table) -> np.ndarray:
+    return pc.equal(rows["src"], rows["tgt"]).to_numpy() & _filled(rows)
 
 
-def _reject(shard: Shard, rows: np.ndarray, pair_filter: PairFilter) -> np.ndarray:
-    rejected = rows.copy()
-    src, tgt = (side.to_pylist() for side in shard.sides(rows))
-    rejected[rows] = [not keep for keep in map(pair_filter.keep, src, tgt)]
-    return rejected
+class Empty(_BuiltIn):
+    reason = "empty"
+
+    def keep_rows(self, rows: pa.Table) -> np.ndarray:
+        return _filled(rows)
+
+
+class Copy(_BuiltIn):
+    reason = "copy"
+
+    def keep_rows(self, rows: pa.Table) -> np.ndarray:
+        return ~_copies(rows)
+
+
+class LengthRatio(_BuiltIn):
+    """One side is too long for the other, against the corpus's own median ratio of characters."""
+
+    reason, whole_corpus = "length_ratio", True
+
+    def __init__(self, max_ratio: float) -> None:
+        self.max_ratio = max_ratio
+
+    def keep_rows(self, rows: pa.Table) -> np.ndarray:
+        filled = _filled(rows)
+        typical = filled & ~_copies(rows)
+        if not typical.any():
+            return np.ones(len(rows), np.bool_)
+        src, tgt = (pc.utf8_length(rows[side]).to_numpy().astype(np.float32) for side in SIDES)
+        usual = np.median(tgt[typical] / src[typical])
+        # Count both sides in the characters of the one that needs more of them.
+        src, tgt = src * max(usual, 1) + _RATIO_SLACK, tgt / min(usual, 1) + _RATIO_SLACK
+        return ~filled | ((src <= tgt * self.max_ratio) & (tgt <= src * self.max_ratio))
+
+
+class NonTranslation(_BuiltIn):
+    reason, whole_corpus = "non_translation", True
+
+    def keep_rows(self, rows: pa.Table) -> np.ndarray:
+        return ~find_non_translations(rows)
 
 
 @cache
@@ -87,20 +96,27 @@ def _identifier() -> Any:
     return langid.LanguageIdentifier.from_model_file(langid.MODEL_FILE, norm_probs=True)
 
 
-class _LanguageFilter(PairFilter):
-    def __init__(self, *languages: str) -> None:
-        self.codes = list(map(without_region, languages))
-        for language, code in zip(languages, self.codes, strict=True):
-            if code not in _identifier().labels:
-                raise LingoError(
-                    f"cleaning.drop_wrong_language does not know the language {language!r}. Set src_lang "
-                    f"and tgt_lang to codes from: {' '.join(sorted(_identifier().labels))}."
-                )
+class WrongLanguage(_BuiltIn):
+    reason = "wrong_language"
 
-    def keep(self, src: str, tgt: str) -> bool:
-        return all(map(self._could_be, (src, tgt), self.codes))
+    def __init__(self, src_lang: str, tgt_lang: str) -> None:
+        self.languages = src_lang, tgt_lang
 
-    @staticmethod
-    def _could_be(text: str, code: str) -> bool:
-        likeliest, chance = _identifier().classify(text)
-        return likeliest == code or chance < _LANGUAGE_ODDS * dict(_identifier().rank(text))[code]
+    def keep_rows(self, rows: pa.Table) -> np.ndarray:
+        codes = list(map(_known_code, self.languages))
+        pairs = zip(*(rows[side].to_pylist() for side in SIDES), strict=True)
+        return np.array([all(map(_could_be, pair, codes)) for pair in pairs])
+
+
+def _known_code(language: str) -> str:
+    if (code := without_region(language)) not in _identifier().labels:
+        raise LingoError(
+            f"cleaning.drop_wrong_language does not know the language {language!r}. Set src_lang "
+            f"and tgt_lang to codes from: {' '.join(sorted(_identifier().labels))}."
+        )
+    return code
+
+
+def _could_be(text: str, code: str) -> bool:
+    likeliest, chance = _identifier().classify(text)
+    return likeliest == code or chance < _LANGUAGE_ODDS * dict(_identifier().rank(text))[code]

@@ -12,7 +12,8 @@ from lingo_dm.alignment.aligner.documents import CONFIDENT, DEFAULT_MODEL, METHO
 from lingo_dm.cli.arguments import add_corpus_arguments, corpus_from
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import RowNumbering
-from lingo_dm.sources import Corpus, atomic_write, refuse_to_overwrite, save_data
+from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
+from lingo_dm.sources import Corpus, save_data
 
 
 def _parser(command: str) -> argparse.ArgumentParser:

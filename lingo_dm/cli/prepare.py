@@ -5,11 +5,11 @@ from typing import Any
 
 from jsonargparse import ArgumentParser
 
-from lingo_dm.prepare.cache_key import named_paths
+from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
+from lingo_dm.prepare.cache_key import publish
 from lingo_dm.prepare.pipeline import prepare
 from lingo_dm.report import Report
 from lingo_dm.settings import DataSettings
-from lingo_dm.sources import atomic_write, refuse_to_overwrite
 from lingo_dm.store.export import export
 
 # A config for `fit` or `predict` serves here too.
@@ -42,9 +42,10 @@ def run(command: str, argv: list[str]) -> int:
     settings = parser.instantiate(arguments).data
 
     stem = arguments.report.removesuffix(".html").removesuffix(".json")
-    inputs = [*named_paths(settings), *map(str, arguments.config or [])]
+    inputs = [*settings.input_locations(), *map(str, arguments.config or [])]
     refuse_to_overwrite([f"{stem}.json", f"{stem}.html"], inputs)
     prepared = prepare(settings)
+    publish(settings, prepared)
     report = Report(prepared, settings)
     print(report)
     for suffix, content in (("json", json.dumps(report.to_dict(), indent=1)), ("html", report.to_html())):

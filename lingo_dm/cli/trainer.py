@@ -14,9 +14,8 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lingo_dm.batching.batch import Batch
 from lingo_dm.core.errors import LingoError
 from lingo_dm.datamodule.hooks import NMTDataModule
+from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
 from lingo_dm.model import Translator
-from lingo_dm.prepare.cache_key import named_paths
-from lingo_dm.sources import atomic_write, refuse_to_overwrite
 
 
 class TranslationWriter(Callback):
@@ -96,7 +95,7 @@ class _CLI(LightningCLI):
     def before_predict(self) -> None:
         config = self.config["predict"]
         if config.output:
-            refuse_to_overwrite([config.output], [*named_paths(self.datamodule), str(config.ckpt_path)])
+            refuse_to_overwrite([config.output], [*self.datamodule.input_locations(), str(config.ckpt_path)])
         self.trainer.callbacks.append(TranslationWriter(config.output))  # type: ignore[attr-defined]
 
 

@@ -14,6 +14,8 @@ import pyarrow as pa
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+GOLDEN_RATIO = 0x9E3779B97F4A7C15  # 2**64 / phi, the usual multiplier for hashing
+
 
 def kernel(function: Function) -> Function:
     """Compile a loop. Threads supply the parallelism: numba's own kills forked workers."""
@@ -77,3 +79,13 @@ def text_bytes(texts: pa.Array | pa.ChunkedArray) -> memoryview:
     """All the texts, end to end."""
     data, offsets = text_buffers(texts)
     return data[offsets[0] : offsets[-1]].data
+
+
+def scramble(values: np.ndarray, salt: int = 0) -> np.ndarray:
+    """SplitMix64's finalizer: a seeded, evenly spread, one-to-one map of 64-bit values."""
+    mixed = values + np.uint64((salt + 1) * GOLDEN_RATIO % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed

@@ -1,13 +1,14 @@
 """The two shapes in which pairs travel: chunks out of a source, and numbered rows after that."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.core.arrays import number_array
+from lingo_dm.core.arrays import number_array, scramble, strings
 
 SIDES = ("src", "tgt")
 
@@ -50,6 +51,13 @@ class Chunk:
     note: str = ""  # how the file was read, for the report: "columns 1 and 2, no header"
     columns: pa.Table | None = None  # further columns that were asked for, with a row for each pair
 
+    def take(self, rows: Any) -> "Chunk":
+        """The rows at a slice or a mask."""
+        positions = number_array(np.arange(len(self.line))[rows])
+        columns = {name: getattr(self, name) for name in ("src", "tgt", "doc", "columns")}
+        taken = {name: column.take(positions) for name, column in columns.items() if column is not None}
+        return replace(self, line=self.line[rows], **taken)
+
 
 class RowNumbering:
     """Turns the chunks of one corpus into ROWS tables, keeping what belongs to no single row."""
@@ -58,6 +66,7 @@ class RowNumbering:
         self.files: list[tuple[str, str]] = []
         self.notes: dict[str, str] = {}
         self.skipped: list[pa.Table] = []
+        self.lines = np.zeros((2, 2), np.uint64)  # `count_lines` of all that the reader has given
         self._doc = -1
         self._doc_name: str | None = None
 
@@ -73,7 +82,9 @@ class RowNumbering:
             if len(chunk.line):
                 file = np.full(len(chunk.line), len(self.files) - 1, np.int32)
                 numbers = map(number_array, (chunk.line, chunk.line, file, self._number_docs(chunk)))
-                yield pa.Table.from_arrays([chunk.src, chunk.tgt, *numbers], schema=ROWS)
+                rows = pa.Table.from_arrays([chunk.src, chunk.tgt, *numbers], schema=ROWS)
+                self.lines += count_lines(rows)
+                yield rows
 
     def _number_docs(self, chunk: Chunk) -> np.ndarray:
         starts = np.zeros(len(chunk.line), np.int64)
@@ -85,3 +96,32 @@ class RowNumbering:
         docs = self._doc + np.cumsum(starts)
         self._doc, self._doc_name = int(docs[-1]), last
         return docs
+
+
+def count_lines(rows: pa.Table) -> np.ndarray:
+    """For each side of a ROWS table: its number of lines, and a sum of hashes of their files and numbers.
+
+    Counts of several tables add up. The sum shows a lost line even where another stands twice.
+    """
+    counts = np.zeros((2, 2), np.uint64)
+    for batch in rows.to_batches():
+        for side, name in enumerate(SIDES):
+            lines = batch.select(["file", f"{name}_line"])
+            lines = lines.filter(batch[name].is_valid()) if batch[name].null_count else lines
+            file, line = (np.from_dlpack(column).astype(np.uint64) for column in lines.columns)
+            counts[side] += np.array([len(lines), scramble(file << np.uint64(40) | line).sum()], np.uint64)
+    return counts
+
+
+def origins(rows: pa.Table, files: Sequence[tuple[str, str]]) -> list[pa.ChunkedArray]:
+    """The file name and the line of each of these ROWS: the source's, unless that side is null."""
+    names = strings([name for pair in files for name in pair])
+    no_src = rows["src"].is_null() if "src" in rows.column_names else pa.repeat(False, len(rows))
+    file = names.take(pc.add(pc.multiply(rows["file"], 2), no_src.cast(pa.int32())))
+    return [file, pc.if_else(no_src, rows["tgt_line"], rows["src_line"])]
+
+
+def as_dropped(rows: pa.Table, files: Sequence[tuple[str, str]], reasons: str | pa.Array) -> pa.Table:
+    reasons = pa.repeat(reasons, len(rows)) if isinstance(reasons, str) else reasons
+    texts = (rows[side].fill_null("") for side in SIDES)
+    return pa.table([*origins(rows, files), reasons, *texts], DROPPED.names).cast(DROPPED)

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.core.arrays import kernel, text_array, text_buffers
+from lingo_dm.core.arrays import GOLDEN_RATIO, kernel, text_array, text_buffers
 
 SPACE_MARK = "\u2581"  # SentencePiece's own sign for a space
 
-_MULTIPLIER = 0x9E3779B97F4A7C15
-_USUAL_DISTINCT = 1 << 18
+_USUAL_DISTINCT = 1 << 18  # words in a shard
 _WORD = (1 << 64) - 1
 _NOT_LEARNT, _NO_LETTER, _LETTER = 0, 1, 2
 
@@ -100,7 +99,7 @@ def _split(
     indices: np.ndarray,
     row_offsets: np.ndarray,
 ) -> int:
-    one, mask, multiplier = np.uint64(1), np.uint64(len(table) - 1), np.uint64(_MULTIPLIER)
+    one, mask, multiplier = np.uint64(1), np.uint64(len(table) - 1), np.uint64(GOLDEN_RATIO)
     count = units = 0
     for row in range(len(offsets) - 1):
         at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
@@ -163,8 +162,8 @@ def _learn_folding(code: int) -> None:
     for character in unicodedata.normalize("NFD", unicodedata.normalize("NFD", chr(code)).casefold()):
         category = unicodedata.category(character)[0]
         if category in "LMN":
-            factor = factor * _MULTIPLIER & _WORD
-            term = (term * _MULTIPLIER + ord(character)) & _WORD
+            factor = factor * GOLDEN_RATIO & _WORD
+            term = (term * GOLDEN_RATIO + ord(character)) & _WORD
             kind = kind if category == "M" else _LETTER
     _FOLDING[code, 0], _FOLDING[code, 1] = factor, term
     _FOLDING[code, 2] = kind  # last, since other threads are reading
@@ -174,7 +173,7 @@ def _learn_folding(code: int) -> None:
 def _profile(
     data: np.ndarray, offsets: np.ndarray, folding: np.ndarray, unlearnt: np.ndarray, records: np.ndarray
 ) -> None:
-    one, multiplier = np.uint64(1), np.uint64(_MULTIPLIER)
+    one, multiplier = np.uint64(1), np.uint64(GOLDEN_RATIO)
     for row in range(len(records)):
         at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
         exact, key, kinds = one, one, np.uint64(0)
@@ -198,13 +197,3 @@ def _profile(
         record = records[row]
         record["exact"], record["key"] = exact, key if kinds & np.uint64(_LETTER) else exact
         record["chars"], record["words"] = chars, words
-
-
-def scramble(values: np.ndarray, salt: int = 0) -> np.ndarray:
-    """SplitMix64's finalizer: a seeded, evenly spread, one-to-one map of 64-bit values."""
-    mixed = values + np.uint64((salt + 1) * _MULTIPLIER & _WORD)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
-    return mixed

@@ -1,10 +1,14 @@
 """Option groups from plain dicts, and the checks that they share."""
 
 import difflib
+import inspect
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from numbers import Integral
 from typing import Any, TypeVar
+
+import numpy as np
 
 from lingo_dm.core.errors import LingoError
 
@@ -16,17 +20,29 @@ def as_options(group: type[Group], value: Group | Mapping[str, Any] | None, name
         return value
     if not isinstance(value, Mapping | None):
         raise LingoError(f"{name} must be a {group.__name__} or a dict, not {value!r}.")
-    known = [field.name for field in fields(group)]  # type: ignore[arg-type]
-    for key in value or {}:
-        if key not in known:
-            close = difflib.get_close_matches(str(key), known, 1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"Its options are {', '.join(known)}."
-            raise LingoError(f"{name} has no option {key!r}. {hint}")
-    return group(**(value or {}))
+    return build(group, value or {}, name)
+
+
+def build(kind: type[Group], arguments: Mapping[str, Any], name: str = "") -> Group:
+    """`kind(**arguments)`, with a helpful error for a misspelt or missing argument."""
+    signature = inspect.signature(kind.__init__)
+    try:
+        signature.bind(None, **arguments)
+    except TypeError as error:
+        known = list(signature.parameters)[1:]
+        hints = [
+            f" Did you mean {close[0]!r} for {key!r}?"
+            for key in arguments
+            if key not in known and (close := difflib.get_close_matches(str(key), known, 1))
+        ]
+        raise LingoError(
+            f"{name or kind.__name__}: {error}.{''.join(hints)} It takes: {', '.join(known)}."
+        ) from error
+    return kind(**arguments)
 
 
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
+    if not isinstance(value, str) or value not in choices:
         raise LingoError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
@@ -34,3 +50,28 @@ def require_count(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
         raise LingoError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def require_type(name: str, value: Any, kind: Any, expected: str) -> Any:
+    if not isinstance(value, kind):
+        raise LingoError(f"{name} must be {expected}, not {value!r:.80}.")
+    return value
+
+
+def require_flag(name: str, value: Any) -> bool:
+    """The text "false" would otherwise count as true."""
+    if not (isinstance(value, Integral | np.bool_) and value in (0, 1)):
+        raise LingoError(f"{name} must be True or False, not {value!r:.80}.")
+    return bool(value)
+
+
+def require_flags(name: str, group: Any) -> None:
+    """Check each option of a frozen dataclass whose default is True or False."""
+    for field in fields(group):
+        if isinstance(field.default, bool):
+            value = require_flag(f"{name}.{field.name}", getattr(group, field.name))
+            object.__setattr__(group, field.name, value)
+
+
+def optional_path(name: str, value: Any) -> str | None:
+    return None if value is None else os.fspath(require_type(name, value, str | os.PathLike, "a path"))

@@ -1,10 +1,13 @@
-"""The one Executor that runs every chunk-wise step, and the progress shown while it does."""
+"""The one Executor that runs every step over shards, and the progress shown while it does."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -13,36 +16,75 @@ from lingo_dm.core.errors import LingoError, import_extra
 
 Result = TypeVar("Result")
 
-_QUIET_SECONDS = 2  # shorter steps show nothing
+_QUIET_SECONDS = 2  # shorter steps show no bar
 
 
-@contextmanager
-def open_executor(scheduler: str | None) -> Iterator[Executor]:
-    """Threads on the cores that this process may use, or the workers of a Dask scheduler."""
-    if scheduler is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        pool = ThreadPoolExecutor(cores)
+class _Threads(Executor):
+    """Unlike ThreadPoolExecutor's, these threads do not hold up Ctrl-C while SentencePiece trains."""
+
+    def __init__(self) -> None:
+        self._cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self._tasks: SimpleQueue[Any] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self._is_closed = False
+
+    def submit(self, function: Callable[..., Result], /, *arguments: Any) -> Future[Result]:  # type: ignore[override]
+        future: Future[Result] = Future()
+        self._tasks.put((future, function, arguments))
+        if len(self._threads) < (self._cores or 1):
+            self._threads.append(threading.Thread(target=self._work, daemon=True))
+            self._threads[-1].start()
+        return future
+
+    def _work(self) -> None:
+        while (task := self._tasks.get()) and not self._is_closed:
+            try:
+                task[0].set_result(task[1](*task[2]))
+            except BaseException as error:
+                task[0].set_exception(error)
+            del task  # or an idle thread would keep its last result in memory
+
+    def __exit__(self, kind: Any, *_: Any) -> None:
+        self._is_closed = True
+        for _thread in self._threads:
+            self._tasks.put(None)
+        for thread in self._threads if kind is not KeyboardInterrupt else ():
+            thread.join()
+
+
+class _Dask(Executor, ExitStack):  # type: ignore[misc]
+    """Connects at the first task, so that a run from the cache needs no scheduler."""
+
+    __exit__ = ExitStack.__exit__  # type: ignore[assignment]
+
+    def __init__(self, scheduler: str) -> None:
+        super().__init__()
+        self._scheduler = scheduler
+
+    @cached_property
+    def submit(self) -> Any:  # type: ignore[override]
+        distributed = import_extra("distributed", "dask")
         try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return
-    distributed = import_extra("distributed", "dask")
-    try:
-        client = distributed.Client(scheduler, set_as_default=False)
-    except OSError as error:
-        raise LingoError(
-            f"No Dask scheduler answers at {scheduler}. Start one, or unset scheduler."
-        ) from error
-    with client:
-        yield client.get_executor(pure=False)
+            client = self.enter_context(distributed.Client(self._scheduler, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise LingoError(
+                f"No Dask scheduler answers at {self._scheduler}. Start one, or unset scheduler."
+            ) from error
+        return client.get_executor(pure=False).submit
+
+
+def open_executor(scheduler: str | None) -> Executor:
+    """For a `with` block: threads on the cores that this process may use, or a Dask scheduler's workers."""
+    return _Threads() if scheduler is None else _Dask(scheduler)
 
 
 @contextmanager
-def progress(step: str, total: int | None = None, unit: str = "chunk") -> Iterator[tqdm]:
-    """A bar whose clock keeps running through one long call."""
+def progress(step: str) -> Iterator[tqdm]:
+    """On a terminal, a bar whose clock keeps running through one long call. In a log, one line."""
     finished = threading.Event()
-    with tqdm(desc=step, total=total, unit=unit, delay=_QUIET_SECONDS, miniters=0, leave=False) as bar:
+    with tqdm(desc=step, unit="shard", delay=_QUIET_SECONDS, miniters=0, leave=False, disable=None) as bar:
+        if bar.disable:
+            print(f"lingo_dm: {step}", file=sys.stderr, flush=True)
 
         def tick() -> None:
             while not finished.wait(1):

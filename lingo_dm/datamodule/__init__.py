@@ -1,1 +1,1 @@
-"""Lightning's hooks."""
+"""The meeting with Lightning: its `hooks`, its `checkpoints`, its ranks, and its count of trained batches."""

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.store.token_ids import Vocabs
-from lingo_dm.vocab import Vocab
+from lingo_dm.vocab import Vocab, Vocabs
 
 FORMAT_VERSION = 1
 _FORMAT_KEY = "lingo_dm_format"
@@ -30,8 +29,8 @@ def vocabs_from_state(state: Tensor) -> Vocabs:
     return Vocabs(src, Vocab.from_bytes(content[end:]) if content[end:] else src)
 
 
-def data_state(vocabs: Vocabs, place: dict[str, Any] | None) -> dict[str, Any]:
-    return {_FORMAT_KEY: FORMAT_VERSION, "vocabs": vocabs_to_state(vocabs), "place": place}
+def data_state(vocabs: Vocabs, position: dict[str, Any] | None) -> dict[str, Any]:
+    return {_FORMAT_KEY: FORMAT_VERSION, "vocabs": vocabs_to_state(vocabs), "place": position}
 
 
 def vocabs_in(state: Mapping[str, Any]) -> Vocabs:

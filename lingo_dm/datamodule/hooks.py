@@ -1,18 +1,18 @@
 """Lightning's hooks."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import pyarrow as pa
-import torch.distributed as dist
 from lightning.pytorch import LightningDataModule, Trainer
 from lightning.pytorch.trainer.states import TrainerFn, TrainerStatus
 from torch.utils.data import DataLoader
 
 from lingo_dm.batching.dataset import NMTDataset
+from lingo_dm.batching.encoded import EncodedPairs
 from lingo_dm.batching.loader import ResumableLoader, ShardedLoader, make_loader
 from lingo_dm.batching.sampler import BucketBatchSampler
-from lingo_dm.batching.subwords import SubwordSampling
 from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.core.text import profile
 from lingo_dm.datamodule.checkpoints import (
@@ -22,14 +22,15 @@ from lingo_dm.datamodule.checkpoints import (
     vocabs_in,
     vocabs_of_module,
 )
+from lingo_dm.datamodule.ranks import from_preparing_rank, require_agreement
 from lingo_dm.datamodule.trainer_clock import TrainerSampler
+from lingo_dm.formats.lines import read_lines
+from lingo_dm.prepare.cache_key import find_published, publish
 from lingo_dm.prepare.pipeline import prepare
 from lingo_dm.report import Report
 from lingo_dm.settings import DataSettings
-from lingo_dm.sources import read_lines
 from lingo_dm.store.folder import Prepared
-from lingo_dm.store.token_ids import Vocabs
-from lingo_dm.vocab import Vocab
+from lingo_dm.vocab import Direction, Vocab, Vocabs
 
 
 class NMTDataModule(DataSettings, LightningDataModule):
@@ -39,7 +40,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
     _just_prepared = False
     _restored: Vocabs | None = None  # from a checkpoint
     _restored_from: str | None = None
-    _place: dict[str, Any] | None = None  # from a checkpoint, until a loader takes it up
+    _position: dict[str, Any] | None = None  # from a checkpoint, until a loader takes it up
     _sampler: BucketBatchSampler | None = None  # of the latest training loader
 
     def _configured(self) -> None:
@@ -63,17 +64,17 @@ class NMTDataModule(DataSettings, LightningDataModule):
     def prepare_data(self) -> None:
         """Check, repair, clean, split and encode the data, unless the cache has it."""
         if not self._awaits_checkpoint(None):
-            self._open()
+            self._prepare()
             self._just_prepared = True
 
     def setup(self, stage: str | None = None) -> None:
-        """Open the prepared data, and make sure that every rank has the same."""
-        awaiting = self._awaits_checkpoint(stage)
+        """Open what `prepare_data` published, and make sure that every rank has the same."""
+        awaiting, own = self._awaits_checkpoint(stage), self._prepared.folder.name if self._prepared else None
+        name = from_preparing_rank(self._running, own if self._just_prepared else None) or own
         if not (awaiting or self._just_prepared):
-            self._open()
+            self._use(find_published(self, name) or self._prepare())
         self._just_prepared, self._restored_from = False, None
-        if self._running and self._running.world_size > 1 and dist.is_initialized():
-            _require_agreement(self._predict_facts() if awaiting else self._data_facts())
+        require_agreement(self._running, self._predict_facts if awaiting else self._data_facts)
 
     def _data_facts(self) -> object:
         weights = [source.weight for source in self.train]
@@ -97,21 +98,28 @@ class NMTDataModule(DataSettings, LightningDataModule):
         """Those that the weights in use were trained with."""
         return (self._running and vocabs_of_module(self._running.lightning_module)) or self._restored
 
-    def _open(self) -> Prepared:
-        prepared = prepare(self, self._required_vocabs())
-        if self._prepared is None or self._prepared.folder != prepared.folder:
+    def _prepare(self) -> Prepared:
+        prepared = self._use(prepare(self, self._required_vocabs()))
+        publish(self, prepared)
+        return prepared
+
+    def _use(self, prepared: Prepared) -> Prepared:
+        if self._prepared is None or self._prepared.step.identity != prepared.step.identity:
             if self.trainer is None or self.trainer.is_global_zero:
                 for warning in Report(prepared, self).warnings:
-                    warnings.warn(warning, LingoWarning, stacklevel=3)
-            self._prepared, self._datasets = prepared, {}
-        return self._prepared
+                    warnings.warn(warning, LingoWarning, stacklevel=4)
+            self._datasets = {}
+        self._prepared = prepared
+        return prepared
 
     @property
     def _data(self) -> Prepared:
-        required = self._required_vocabs()
-        if self._prepared is None or (required and required != self._prepared.vocabs):
-            return self._open()
-        return self._prepared
+        prepared, required = self._prepared or self._prepare(), self._required_vocabs()
+        return (
+            self._use(prepare(self, required, prepared))
+            if required and required != prepared.vocabs
+            else prepared
+        )
 
     @property
     def vocabs(self) -> Vocabs:
@@ -133,10 +141,11 @@ class NMTDataModule(DataSettings, LightningDataModule):
         """The sets of train, val or test by name. The name of a lone set is ""."""
         data = self._data
         if split not in self._datasets:
-            packed = data.split(split)
-            self._datasets[split] = {
-                name: NMTDataset.from_packed(packed[name], data.vocabs) for name in packed
+            sets = {
+                name: EncodedPairs(one, data.vocabs, self.framing) for name, one in data.split(split).items()
             }
+            sets = {"": self.training_pairs(data)} if split == "train" and sets else sets
+            self._datasets[split] = {name: NMTDataset.of(encoded) for name, encoded in sets.items()}
         return self._datasets[split]
 
     @property
@@ -144,11 +153,8 @@ class NMTDataModule(DataSettings, LightningDataModule):
         if not self.train:
             raise LingoError("There is no training data: give `train`.")
         dataset = self.datasets("train")[""]
-        dataset.mix = self.mix(dataset.packed.sizes_by_source())
-        if self.vocab.sampling and dataset.sampling is None:
-            dataset.sampling = SubwordSampling(
-                dataset.packed, self.vocabs, self.vocab.sampling, self.max_length, self.seed
-            )
+        # Weights and temperature may be changed between epochs.
+        dataset.encoded = replace(dataset.encoded, mix=self.mix(dataset.packed.sizes_by_source()))
         return dataset
 
     @property
@@ -171,7 +177,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
             sampler.trainer = trainer
         else:
             sampler = self._new_sampler(BucketBatchSampler, self.train_dataset)
-        self._sampler, self._place = sampler.carry_on(self._sampler, self._place), None
+        self._sampler, self._position = sampler.continuing(self._sampler, self._position), None
         return self._loader(ResumableLoader, self._sampler)
 
     def val_dataloader(self) -> DataLoader | dict[str, DataLoader] | list[DataLoader]:
@@ -198,7 +204,9 @@ class NMTDataModule(DataSettings, LightningDataModule):
             raise LingoError("There is nothing to translate. Give `predict`: a file with a sentence a line.")
         self._restore_across_classes()
         lines = pa.chunked_array(list(read_lines(self.predict)), pa.large_string())
-        dataset = NMTDataset.from_sentences(lines, self.vocabs, self.tgt_lang)
+        dataset = NMTDataset.from_sentences(
+            lines, self.vocabs, Direction(self.src_lang, self.tgt_lang), self.framing
+        )
         return self._loader(ShardedLoader, self._new_sampler(BucketBatchSampler, dataset, shuffle=False))
 
     def _new_sampler(self, kind: Any, dataset: NMTDataset, shuffle: bool = True) -> Any:
@@ -216,11 +224,11 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     def state_dict(self) -> dict[str, Any]:
         return data_state(
-            self.vocabs, self._place or (self._sampler.state_dict() if self._sampler is not None else None)
+            self.vocabs, self._position or (self._sampler.state_dict() if self._sampler is not None else None)
         )
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._restored, self._place = vocabs_in(state_dict), state_dict["place"]
+        self._restored, self._position = vocabs_in(state_dict), state_dict["place"]
         if self._running:
             self._restored_from = str(self._running.ckpt_path)
             remember_vocabs(self._running.lightning_module, self._restored)
@@ -232,13 +240,3 @@ class NMTDataModule(DataSettings, LightningDataModule):
             self._restored_from = str(trainer.ckpt_path)
             if state := find_data_state(trainer.strategy.checkpoint_io.load_checkpoint(trainer.ckpt_path)):
                 self.load_state_dict(state)
-
-
-def _require_agreement(facts: object) -> None:
-    everyone: list[str | None] = [None] * dist.get_world_size()
-    dist.all_gather_object(everyone, repr(facts))
-    if others := [rank for rank, theirs in enumerate(everyone) if theirs != everyone[0]]:
-        raise LingoError(
-            f"Rank {others[0]} holds different data from rank 0. Give every node the same files, the same "
-            "data settings and the same versions of lingo_dm and SentencePiece."
-        )

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from lingo_dm.store.token_ids import Vocabs
+from lingo_dm.vocab import Vocabs
 
 
 class Network(nn.Module):

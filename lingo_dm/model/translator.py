@@ -17,7 +17,7 @@ from lingo_dm.datamodule.checkpoints import vocabs_from_state, vocabs_to_state
 from lingo_dm.model.decoding import search
 from lingo_dm.model.metrics import Scoreboard
 from lingo_dm.model.network import Network
-from lingo_dm.store.token_ids import Vocabs
+from lingo_dm.vocab import Direction, Vocabs
 
 
 class Translator(LightningModule):
@@ -207,9 +207,9 @@ class Translator(LightningModule):
         if isinstance(sentences, str):
             raise LingoError("translate takes a list of sentences: put the string in one.")
         dataset = NMTDataset.from_sentences(
-            pa.array(sentences, pa.large_string()), self._known_vocabs(), tgt_lang or ""
+            pa.array(sentences, pa.large_string()), self._known_vocabs(), Direction("src", tgt_lang or "tgt")
         )
-        lengths = dataset.lengths()[0]
+        lengths = dataset.encoded.lengths()[0]
         order = lengths.argsort(kind="stable")
         translations: dict[int, str] = {}
         stops = cut_in_order(lengths[order], Budget.of(None, None), 1).cumsum().tolist()

@@ -1,26 +1,26 @@
 """Holding out val and test: a pure function of the text and the seed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
 
-from lingo_dm.core.arrays import number_array
+from lingo_dm.core.arrays import number_array, scramble
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.text import scramble
 from lingo_dm.store.ledger import Ledger
-from lingo_dm.store.shards import Part
+from lingo_dm.store.parts import Part
 
 DEFAULT_VAL_SHARE = 0.05
-DEFAULT_VAL_MOST = 2000
+DEFAULT_VAL_MOST = 2000  # about the size of a WMT development set
 
 
 @dataclass(frozen=True)
 class Splitter:
     parts: Sequence[Part]
-    scan: np.ndarray  # cleaning.SCAN
-    amounts: Mapping[str, int | float | None]  # for val and test: a count, a fraction or the default
+    scan: np.ndarray  # SCAN
+    val: int | float | None  # a count, a fraction, or None for the default
+    test: int | float | None
     seed: int
     drop_leakage: bool
 
@@ -45,10 +45,16 @@ class Splitter:
                 held = self._first_in_line(ledger.rows("train"), count)
                 ledger.move(held, name)
                 self._remove_leaks(ledger, held)
+        if not ledger.rows("train").any() and any(part.role == "train" for part in self.parts):
+            fates = ", ".join(f"{fate} {count:,}" for fate, count in ledger.tally().items())
+            raise LingoError(
+                f"No training pair is left ({fates}). Check the data and its columns, or switch the filter "
+                "off in `cleaning`; for too_long, raise max_length."
+            )
         return ledger
 
     def _count(self, name: str, available: int) -> int:
-        amount = self.amounts[name]
+        amount = getattr(self, name)
         if amount is None:
             return min(DEFAULT_VAL_MOST, round(DEFAULT_VAL_SHARE * available)) if name == "val" else 0
         return amount if isinstance(amount, int) else max(int(amount > 0), round(amount * available))
@@ -56,11 +62,11 @@ class Splitter:
     def _first_in_line(self, pool: np.ndarray, count: int) -> np.ndarray:
         """Rows with the same source stand together in the line, so few of them have to give way."""
         held = np.zeros(len(pool), np.bool_)
-        tickets = scramble(self.scan["src_key"], self.seed)
-        tickets[~pool] = np.iinfo(np.uint64).max
-        last = min(count, len(tickets)) - 1
-        near = np.flatnonzero(pool & (tickets <= np.partition(tickets, last)[last]))
-        held[near[np.lexsort((self.scan["pair"][near], tickets[near]))[:count]]] = True
+        ranks = scramble(self.scan["src_key"], self.seed)
+        ranks[~pool] = np.iinfo(np.uint64).max
+        last = min(count, len(ranks)) - 1
+        near = np.flatnonzero(pool & (ranks <= np.partition(ranks, last)[last]))
+        held[near[np.lexsort((self.scan["pair"][near], ranks[near]))[:count]]] = True
         return held
 
     def _remove_leaks(self, ledger: Ledger, held: np.ndarray) -> None:
@@ -73,10 +79,10 @@ class Splitter:
         rows = np.flatnonzero(held)
         sources, targets = self.scan["src_key"][rows], self.scan["tgt_key"][rows]
         owners = np.searchsorted([part.start for part in self.parts], rows, side="right") - 1
-        directions = np.array([part.direction for part in self.parts])[owners]
+        directions = np.array([str(part.direction) for part in self.parts])[owners]
         for part in self.parts:
             if part.role == "train":
-                own, other = self.scan[part.span], directions != part.direction
+                own, other = self.scan[part.span], directions != str(part.direction)
                 leaks = _among(own["src_key"], sources, targets[other])
                 if other.any():
                     leaks |= _among(own["tgt_key"], sources[other], targets[other])

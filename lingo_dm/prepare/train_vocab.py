@@ -1,24 +1,26 @@
 """Choosing the text that each vocabulary is trained on, and training it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from itertools import islice
+from contextlib import closing
+from itertools import chain, islice, product
 
 import numpy as np
 
+from lingo_dm.core.arrays import scramble
 from lingo_dm.core.rows import SIDES
-from lingo_dm.core.text import scramble
 from lingo_dm.core.workers import run_all
-from lingo_dm.store.shards import Part, Shard, each_shard, tags_of
-from lingo_dm.store.token_ids import Vocabs
-from lingo_dm.vocab import PieceVocab, Vocab, VocabOptions, WordVocab
+from lingo_dm.store.parts import Part, each_shard
+from lingo_dm.store.shards import Shard
+from lingo_dm.vocab import Vocab, VocabOptions, Vocabs
 from lingo_dm.vocab.counting import Counts, add_up, count_units
 from lingo_dm.vocab.training import train_vocab
 
 # SentencePiece learns from about this much text for 32,000 pieces of one language. More gains little.
 _SAMPLE_BYTES = 18_000_000
 _SAMPLE_SALT = 0x5A17 << 32  # no seed: the sample must not follow the order in which rows are held out
-_BALANCE = 0.3  # a language's say in a vocabulary is its size to this power
+_BALANCE = 0.3  # a language's weight is its size to this power, as in XLM-R (Conneau et al. 2020)
 
 
 def make_vocabs(
@@ -27,64 +29,45 @@ def make_vocabs(
     training: np.ndarray,
     options: VocabOptions,
     existing: Sequence[Vocab | None],
+    tags: Sequence[str],
     executor: Executor,
 ) -> Vocabs:
     """Train on the masked rows, for each side that has no existing vocabulary."""
     parts = [part for part in parts if part.role == "train"]
-    slots = [(0, 1)] if options.shared else [(0,), (1,)]
-    tags = {slot: tags_of(parts) if 0 in slot else [] for slot in slots}
-    made = {slot: _with_tags(given, options, tags[slot]) for slot in slots if (given := existing[slot[0]])}
-    missing = [slot for slot in slots if slot not in made]
-    calls = [
-        (_count(parts, scan, training, slot, options, executor), options, tags[slot]) for slot in missing
-    ]
-    made.update(
-        zip(missing, list(run_all(executor, "Training the vocabulary", train_vocab, calls)), strict=True)
-    )
-    return Vocabs(made[slots[0]], made[slots[-1]])
-
-
-def _with_tags(vocab: Vocab, options: VocabOptions, tags: Sequence[str]) -> Vocab:
-    tags = [*vocab.tags, *(tag for tag in tags if tag not in vocab.tags)]
-    if isinstance(vocab, PieceVocab):
-        return PieceVocab(vocab.model, vocab.lowercase or options.lowercase, tags)
-    assert isinstance(vocab, WordVocab)
-    return WordVocab(
-        vocab.kind, vocab.counts, vocab.num_sentences, vocab.longest_sentence, vocab.lowercase, tags
-    )
+    served = [(0, 1)] if options.shared else [(0,), (1,)]  # the sides of each vocabulary
+    own_tags = {sides: tags if 0 in sides else [] for sides in served}
+    made = {
+        sides: given.with_tags(own_tags[sides], options.lowercase)
+        for sides in served
+        if (given := existing[sides[0]])
+    }
+    if missing := [sides for sides in served if sides not in made]:
+        calls = [
+            (_count(parts, scan, training, sides, options, executor), options, own_tags[sides])
+            for sides in missing
+        ]
+        made.update(
+            zip(missing, run_all(executor, "Training the vocabulary", train_vocab, calls), strict=True)
+        )
+    return Vocabs(made[served[0]], made[served[-1]])
 
 
 def _count(
     parts: Sequence[Part],
     scan: np.ndarray,
     training: np.ndarray,
-    slot: tuple[int, ...],
+    sides: tuple[int, ...],
     options: VocabOptions,
     executor: Executor,
 ) -> list[tuple[Counts, int]]:
     """Each language's counts and weight."""
-    columns: dict[str, list[tuple[Part, int]]] = {}
-    for part in parts:
-        for side in slot:
-            columns.setdefault((part.src_lang, part.tgt_lang)[side], []).append((part, side))
-    sizes = np.array(
-        [
-            max(
-                1,
-                sum(
-                    scan["bytes"][part.span, side].sum(where=training[part.span], dtype=np.int64)
-                    for part, side in own
-                ),
-            )
-            for own in columns.values()
-        ]
-    )
-    wanted = sizes.max() * (sizes / sizes.max()) ** _BALANCE
-    if options.has_pieces:
-        budget = _SAMPLE_BYTES * max(1, options.size / 32000) * len(sizes) ** 0.5
-        wanted *= min(1, budget / wanted.sum())
-    rates = (wanted / sizes).tolist()
-
+    columns: dict[object, list[tuple[Part, int]]] = {}
+    sizes: Counter[object] = Counter()
+    for part, side in product(parts, sides):
+        columns.setdefault(part.direction[side], []).append((part, side))
+        size = scan["bytes"][part.span, side].sum(where=training[part.span], dtype=np.int64)
+        sizes[part.direction[side]] += int(size)
+    rates = _sampling_rates(np.maximum(list(sizes.values()), 1), options)
     calls = [
         [
             (shard, SIDES[side], training[span] & _sampled(scan["pair"][span], rate), options)
@@ -93,13 +76,20 @@ def _count(
         ]
         for own, rate in zip(columns.values(), rates, strict=True)
     ]
-    counted = run_all(executor, "Counting words", _count_shard, (call for own in calls for call in own))
-    languages = [
-        (add_up(islice(counted, len(own))), max(1, round(rate)))
-        for own, rate in zip(calls, rates, strict=True)
-    ]
-    counted.close()
-    return languages
+    with closing(run_all(executor, "Counting words", _count_shard, chain.from_iterable(calls))) as counted:
+        return [
+            (add_up(islice(counted, len(own))), max(1, round(rate)))
+            for own, rate in zip(calls, rates, strict=True)
+        ]
+
+
+def _sampling_rates(sizes: np.ndarray, options: VocabOptions) -> list[float]:
+    """For languages of so many bytes: the share of each that is read, or above 1, how often it counts."""
+    wanted = sizes.max() * (sizes / sizes.max()) ** _BALANCE
+    if options.has_pieces:
+        budget = _SAMPLE_BYTES * max(1, options.size / 32000) * len(sizes) ** 0.5
+        wanted *= min(1, budget / wanted.sum())
+    return (wanted / sizes).tolist()
 
 
 def _sampled(hashes: np.ndarray, rate: float) -> np.ndarray:

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lingo_dm.core.rows import DROPPED
-from lingo_dm.prepare.read import Findings
+from lingo_dm.core.rows import DROPPED, as_dropped, origins
 from lingo_dm.report import FORMAT_VERSION
 from lingo_dm.report.usage import Usage
+from lingo_dm.store.folder import StoredSet
 from lingo_dm.store.ledger import SPLITS, Ledger
-from lingo_dm.store.shards import Part, each_shard
+from lingo_dm.store.parts import Part, each_shard
 
+# So that the report stays small, whatever the corpus.
 _SAMPLES = 3  # for each source and reason
 _SAMPLE_CHARACTERS = 300
 _FILES_NAMED = 5
@@ -33,9 +33,9 @@ _REPAIRED = pa.schema(
 def write_report(
     folder: Path,
     parts: Sequence[Part],
-    findings: Sequence[Findings],
     ledger: Ledger,
-    over_long: np.ndarray,
+    sets: Sequence[StoredSet],
+    cut: np.ndarray,
     usage: Usage,
 ) -> None:
     with (
@@ -44,39 +44,58 @@ def write_report(
         pq.ParquetWriter(folder / "repaired.parquet", _REPAIRED) as repaired,
     ):
         sources = []
-        for part, found in zip(parts, findings, strict=True):
-            reasons, samples = _write(dropped, _dropped(part, found, ledger), "reason")
-            changes, _ = _write(changed, _changed(part, found, ledger, over_long), "change")
-            if found.repaired is not None:
-                repaired.write_table(found.repaired.cast(_REPAIRED))
+        for part in parts:
+            reasons, samples = _write(dropped, _dropped(part, ledger), "reason")
+            changes, _ = _write(changed, _changed(part, ledger, cut), "change")
+            for table in () if part.swapped else part.records("repaired"):
+                repaired.write_table(table.cast(_REPAIRED))
             kept = {split: count for split, count in ledger.tally(part.span).items() if split in SPLITS}
-            sources.append(
-                {
-                    "name": part.name,
-                    "role": part.role,
-                    "group": part.group,
-                    "direction": part.direction,
-                    "files": part.files[:_FILES_NAMED],
-                    "file_count": len(part.files),
-                    "notes": sorted(set(found.notes.values()))[:_FILES_NAMED],
-                    "read": sum(kept.values()) + reasons.total(),
-                    "kept": kept,
-                    "dropped": dict(reasons.most_common()),
-                    "samples": samples,
-                    "changed": changes,
-                    "repaired": 0 if found.repaired is None else len(found.repaired),
-                    "before": found.before and found.before.to_dict(),
-                    "after": found.after and found.after.to_dict(),
-                    "repair_samples": _repair_samples(part, found),
-                }
-            )
-    facts = {
-        "format": FORMAT_VERSION,
-        "sources": sources,
-        "vocab": usage.to_dict(),
-        "warnings": [*(warning for found in findings for warning in found.warnings), *usage.warnings()],
-    }
+            found = {
+                "kept": kept,
+                "dropped": dict(reasons.most_common()),
+                "samples": samples,
+                "changed": changes,
+            }
+            sources.append({**_describe(part), **found})
+    written = sum(segment.size for one in sets for segment in one.segments)
+    if sum(source["read"] - sum(source["dropped"].values()) for source in sources) != written:
+        raise RuntimeError("A row that was read is neither kept nor dropped. Please report this bug.")
+    warnings = [*(text for part in parts if not part.swapped for text in _warnings(part)), *usage.warnings()]
+    facts = {"format": FORMAT_VERSION, "sources": sources, "vocab": usage.to_dict(), "warnings": warnings}
     (folder / "report.json").write_text(json.dumps(facts), "utf-8")
+
+
+def _describe(part: Part) -> dict[str, Any]:
+    """What the steps before cleaning have found. The other direction of a corpus does not repeat it."""
+    (src_lines, _), (tgt_lines, _) = part.fact("lines")[:: -1 if part.swapped else 1]
+    skipped, fact = part.fact("skipped"), (lambda _, default=None: default) if part.swapped else part.fact
+    # A row is a line from each side, or one line that a repair left alone, or a merged pair.
+    lines = src_lines + tgt_lines + part.fact("lone_lines", 0) - part.fact("joined_lines", 0)
+    return {
+        "name": part.name,
+        "role": part.role,
+        "group": part.group,
+        "direction": str(part.direction),
+        "files": part.files[:_FILES_NAMED],
+        "file_count": len(part.files),
+        "notes": fact("notes", [])[:_FILES_NAMED],
+        "lines": {"src": src_lines + skipped, "tgt": tgt_lines + skipped},
+        "read": lines // 2 + skipped,
+        "repaired": fact("repaired", 0),
+        "before": fact("before"),
+        "after": fact("after"),
+        "repair_samples": list(map(_clipped, fact("repair_samples", []))),
+    }
+
+
+def _warnings(part: Part) -> Iterator[str]:
+    for step in part.steps:
+        yield from step.facts.get("warnings", ())
+        if step.facts.get("after"):
+            yield (
+                f"{part.name} was out of step and has been repaired: {step.facts['repaired']:,} pairs made "
+                f"anew, {step.facts['left_out']:,} rows left out. See report.repaired and report.dropped."
+            )
 
 
 def _write(
@@ -92,57 +111,28 @@ def _write(
             rows = np.flatnonzero(coded.indices.to_numpy() == code)
             counts[value] += len(rows)
             shown = samples.setdefault(value, [])
-            shown += [_sample(table, row) for row in rows[: _SAMPLES - len(shown)]]
+            shown += [_clipped(table.slice(row, 1).to_pylist()[0]) for row in rows[: _SAMPLES - len(shown)]]
     return counts, samples
 
 
-def _sample(table: pa.Table, row: int) -> dict[str, Any]:
-    record = table.slice(row, 1).to_pylist()[0]
-    clipped = {side: record[side][:_SAMPLE_CHARACTERS] for side in ("src", "tgt") if record.get(side)}
-    return {**record, **clipped}
+def _clipped(record: dict[str, Any]) -> dict[str, Any]:
+    texts = (name for name in ("src", "tgt", "before", "after") if record.get(name))
+    return {**record, **{name: record[name][:_SAMPLE_CHARACTERS] for name in texts}}
 
 
-def _places(part: Part, rows: pa.Table) -> list[pa.ChunkedArray]:
-    return [pa.array([src for src, _ in part.files], pa.large_string()).take(rows["file"]), rows["src_line"]]
-
-
-def _dropped(part: Part, found: Findings, ledger: Ledger) -> Iterator[pa.Table]:
-    yield from found.left_out
+def _dropped(part: Part, ledger: Ledger) -> Iterator[pa.Table]:
+    for table in part.records("dropped"):
+        yield table.select([0, 1, 2, 4, 3]).rename_columns(DROPPED.names) if part.swapped else table
     for _, shard, span in each_shard([part]):
         if (gone := ~ledger.kept(span)).any():
-            rows = shard.read().filter(gone)
             reasons = pa.array(ledger.fates).take(ledger.codes[span][gone])
-            yield pa.table([*_places(part, rows), reasons, rows["src"], rows["tgt"]], DROPPED.names)
+            yield as_dropped(shard.read().filter(gone), part.files, reasons)
 
 
-def _changed(part: Part, found: Findings, ledger: Ledger, over_long: np.ndarray) -> Iterator[pa.Table]:
-    for rows in found.changed:
-        yield pa.table([*_places(part, rows), rows["change"]], _CHANGED.names)
+def _changed(part: Part, ledger: Ledger, cut: np.ndarray) -> Iterator[pa.Table]:
+    for rows in () if part.swapped else part.records("changed"):
+        yield pa.table([*origins(rows, part.files), rows["change"]], _CHANGED.names)
     for _, shard, span in each_shard([part] if part.role == "train" else []):
-        if (cut := over_long[span] & ledger.kept(span)).any():
-            rows = shard.read().filter(cut)
-            yield pa.table([*_places(part, rows), pa.repeat("cut", len(rows))], _CHANGED.names)
-
-
-def _repair_samples(part: Part, found: Findings) -> list[dict[str, Any]]:
-    """The sample rows of the first suspect ranges, each with the target that it has now."""
-    if found.before is None or found.after is None:
-        return []
-    numbers = {src: number for number, (src, _) in enumerate(part.files)}
-    rows, shown = part.read(), []
-    for suspect in found.before.suspects[:_FILES_NAMED]:
-        in_file = pc.equal(rows["file"], numbers[suspect.src_file])
-        for sample in suspect.samples:
-            row = pc.index(pc.and_(in_file, pc.equal(rows["src_line"], sample.line)), True).as_py()
-            texts = {
-                "src": sample.src,
-                "before": sample.tgt,
-                "after": rows["tgt"][row].as_py() if row >= 0 else None,
-            }
-            shown.append(
-                {
-                    "line": sample.line,
-                    **{key: text and text[:_SAMPLE_CHARACTERS] for key, text in texts.items()},
-                }
-            )
-    return shown
+        if (own := cut[span] & ledger.kept(span)).any():
+            rows = shard.read().filter(own)
+            yield pa.table([*origins(rows, part.files), pa.repeat("cut", len(rows))], _CHANGED.names)

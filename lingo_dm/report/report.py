@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow.parquet as pq
 
-from lingo_dm.batching.plan import Plan
 from lingo_dm.report.page import render_page
 from lingo_dm.report.summary import summarize
 from lingo_dm.settings import DataSettings
@@ -73,15 +72,15 @@ class Report:
 
     @cached_property
     def _epoch(self) -> dict[str, Any]:
-        train, budget = self._prepared.split("train")[""], self._settings.budget
-        mix = self._settings.mix(train.sizes_by_source())
-        plan = Plan(train.pairs["src"], train.pairs["tgt"], mix, budget, self._settings.seed)
+        train, budget = self._settings.training_pairs(self._prepared), self._settings.budget
+        plan = train.plan(budget, self._settings.seed)
+        mix = plan.mix
         shares = [
             {"name": source.name, "pairs": size, "drawn": drawn, "share": drawn / sum(mix.draws)}
             for source, size, drawn in zip(self._settings.train, mix.sizes, mix.draws, strict=True)
         ]
         size = f"{budget.batch_size:,} pairs" if budget.batch_size else f"{budget.max_tokens:,} tokens"
-        return {"batches": plan.steps, "budget": size, "padding": plan.padding(), "mix": shares}
+        return {"batches": plan.steps, "budget": size, "padding": train.padding(plan), "mix": shares}
 
     def to_html(self) -> str:
         """One self-contained page."""

@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lingo_dm.store.ledger import SPLITS
-from lingo_dm.store.token_ids import Vocabs
-from lingo_dm.vocab import PieceVocab, Vocab, WordVocab
+from lingo_dm.vocab import PieceVocab, Vocab, Vocabs, WordVocab
 from lingo_dm.vocab.training import SMALLEST_SIZE_WITH_BYTES
 
 HIGH_UNKNOWN_RATE = 0.02

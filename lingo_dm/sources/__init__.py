@@ -1,8 +1,10 @@
-"""Reading and writing pairs. No pair is lost, altered or mispaired in silence."""
+"""Where pairs come from. A `DataSource` yields them in chunks, and a `Corpus` is the one for files.
 
-from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
-from lingo_dm.formats.lines import read_lines
-from lingo_dm.formats.parallel import require_equal_lengths
+Users' code is run, not inspected: a source of their own runs at each preparation, and what follows is
+cached by the pairs that it gave. Only a source that can name its output beforehand, by a `fingerprint`,
+is skipped: a `Corpus` by its files, another by its `cache_version`.
+"""
+
 from lingo_dm.sources.base import DataSource
 from lingo_dm.sources.corpus import Corpus, as_source
 from lingo_dm.sources.frames import load_data, parallel_txt_to_dataframe
@@ -13,11 +15,7 @@ __all__ = [
     "DataSource",
     "Saved",
     "as_source",
-    "atomic_write",
     "load_data",
     "parallel_txt_to_dataframe",
-    "read_lines",
-    "refuse_to_overwrite",
-    "require_equal_lengths",
     "save_data",
 ]

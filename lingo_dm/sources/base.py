@@ -1,19 +1,16 @@
 """`DataSource`: what every corpus is, and what a user subclasses."""
 
-import os
 import traceback
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
-from lingo_dm.files.stamps import digest, stamp_paths
+from lingo_dm.files.stamps import digest
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.records import read_records
 from lingo_dm.formats.values import Converters, to_text
-from lingo_dm.sources.class_path import Configurable
-from lingo_dm.sources.inputs import watching
-from lingo_dm.sources.state import State
+from lingo_dm.sources.user_code import UserCode
 
 
 class _ClassName:
@@ -25,7 +22,7 @@ class _ClassName:
         return owner.__name__
 
 
-class DataSource(Configurable):
+class DataSource(UserCode):
     """A corpus. Subclass it and write `pairs`; set any attribute below on the class or the instance.
 
     Attributes:
@@ -40,6 +37,8 @@ class DataSource(Configurable):
         tag: A reserved token to put before each source, as for back-translation.
         both_directions: Also train on each pair from target to source.
         name: The label in reports and logs.
+        cache_version: Promises the same pairs for the same arguments, `cache_version` and `paths()`, so
+            that `pairs` need not run at each preparation.
     """
 
     src_lang: str | None = None
@@ -54,52 +53,18 @@ class DataSource(Configurable):
     both_directions: bool = False
     name: str = _ClassName()  # type: ignore[assignment]
 
-    # What running `pairs` changed, as {name: (digest after, digest before)}, on the instance and beyond.
-    _own_changes: dict[str, tuple[str | None, str | None]]
-    _shared_changes: ClassVar[dict[str, tuple[str | None, str | None]]] = {}
-    also_read: set[str]  # the files that `pairs` was seen to open beyond its `paths`
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        self = super().__new__(cls, *args, **kwargs)
-        vars(self).update(_own_changes={}, also_read=set())
-        return self
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls._shared_changes = {}
-
     def pairs(self) -> Iterable[Any]:
         """Yield `(source, target)` pairs, or dicts with named fields."""
         raise LingoError(f"{type(self).__name__} must define pairs(self), which yields (source, target).")
 
     def chunks(self, src_lang: str = "src", tgt_lang: str = "tgt") -> Iterator[Chunk]:
         """The pairs in bounded batches. The source's own languages win over those given."""
-        options = self._options(src_lang, tgt_lang)
-        before, opened = State(self, src_lang, tgt_lang).digests, set[str]()
-        try:
-            records = enumerate(self._guarded_pairs(), 1)
-            yield from watching(read_records(records, self.name, options, self._as_text), opened)
-        finally:
-            after = State(self, src_lang, tgt_lang).digests
-            for name in before.keys() | after.keys():
-                if before.get(name) != after.get(name):
-                    self._changes(name)[name] = after.get(name), self._unchanged(name, before.get(name))
-        named = set(map(os.path.realpath, self.paths(src_lang, tgt_lang)))
-        self.also_read.update(filter(os.path.isfile, set(map(os.path.realpath, opened)) - named))
+        records = enumerate(self._guarded_pairs(), 1)
+        return read_records(records, self.name, self._options(src_lang, tgt_lang), self._as_text)
 
-    def paths(self, src_lang: str = "src", tgt_lang: str = "tgt") -> list[str]:
-        """The input files: by default, those that the attributes and the code name.
-
-        Override it if `pairs` reads URLs, or has a library open paths that it works out.
-        """
-        return State(self, src_lang, tgt_lang).files()
-
-    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str:
-        """Changes with the code, the attributes and the files, but not with what `pairs` itself sets."""
-        digests = State(self, src_lang, tgt_lang).digests
-        state = {name: self._unchanged(name, digests.get(name)) for name in [*digests, *self._own_changes]}
-        settled = sorted(item for item in state.items() if item[1] is not None)
-        return digest(self._options(src_lang, tgt_lang), settled, stamp_paths(self.paths(src_lang, tgt_lang)))
+    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str | None:
+        promised = super().fingerprint(src_lang, tgt_lang)
+        return promised and digest(promised, self.name, self._options(src_lang, tgt_lang))
 
     def _options(self, src_lang: str, tgt_lang: str) -> ReadOptions:
         return ReadOptions(
@@ -132,10 +97,3 @@ class DataSource(Configurable):
                 f"{self.name}.pairs() failed after {count} pair(s), at {frame.filename}, "
                 f"line {frame.lineno}: {type(error).__name__}: {error}"
             ) from error
-
-    def _changes(self, name: str) -> dict[str, tuple[str | None, str | None]]:
-        return self._own_changes if name.startswith("self.") else self._shared_changes
-
-    def _unchanged(self, name: str, current: str | None) -> str | None:
-        after, before = self._changes(name).get(name, (current, current))
-        return before if current == after else current

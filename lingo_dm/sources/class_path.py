@@ -1,49 +1,20 @@
 """A user's objects as `class_path` and `init_args` in plain types, and back."""
 
-import difflib
-import inspect
 import os
 import pkgutil
 from collections.abc import Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from lingo_dm.core.errors import LingoError
+from lingo_dm.core.validation import build
 from lingo_dm.files.locations import SECRET_NAME, without_credentials
+from lingo_dm.sources.user_code import UserCode, arguments_of, is_built_in
 
 Kind = TypeVar("Kind")
 
 
-class Configurable:
-    """Remembers the arguments that it was made with."""
-
-    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # Not in __init__, which a subclass need not call.
-        self = super().__new__(cls)
-        vars(self)["_arguments"] = args, kwargs
-        return self
-
-    def __init__(self) -> None:
-        """Without this, `__new__` would let a subclass take any arguments in silence."""
-
-    def to_config(self) -> dict[str, Any] | None:
-        """`class_path` and `init_args` in plain types and without credentials, if the arguments allow."""
-        kind, (args, kwargs) = type(self), self._arguments
-        parameters = inspect.signature(kind.__init__).parameters.values()
-        positional = [one.name for one in parameters if one.kind is one.POSITIONAL_OR_KEYWORD][1:]
-        if "<locals>" in kind.__qualname__ or len(args) > len(positional):
-            return None
-        module = "lingo_dm" if kind.__module__.startswith("lingo_dm.") else kind.__module__
-        try:
-            init_args = plain({**dict(zip(positional, args, strict=False)), **kwargs})
-        except TypeError:
-            return None
-        return {"class_path": f"{module}.{kind.__qualname__}", "init_args": init_args}
-
-
 def plain(value: Any) -> Any:
-    """The value in types that a checkpoint may hold, or a TypeError."""
+    """The value in types that a checkpoint may hold, and without credentials, or a TypeError."""
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if type(value) is str:
@@ -54,9 +25,13 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items() if not SECRET_NAME.search(str(key))}
-    if isinstance(value, Configurable) and (config := value.to_config()):
-        return config
-    raise TypeError(f"{type(value).__name__} is no plain value")
+    kind = type(value)
+    if not isinstance(getattr(value, "path", ""), str | os.PathLike) and is_built_in(value):
+        raise TypeError("data in memory is not saved")
+    if isinstance(value, UserCode) and "<locals>" not in kind.__qualname__:
+        module = "lingo_dm" if kind.__module__.startswith("lingo_dm.") else kind.__module__
+        return {"class_path": f"{module}.{kind.__qualname__}", "init_args": plain(arguments_of(value))}
+    raise TypeError(f"{kind.__name__} is no plain value")
 
 
 def from_config(value: Any, base: type[Kind]) -> Kind:
@@ -79,20 +54,3 @@ def from_config(value: Any, base: type[Kind]) -> Kind:
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise LingoError(f"class_path {class_path!r} must name a subclass of lingo_dm.{base.__name__}.")
     return build(kind, value.get("init_args") or {})
-
-
-def build(kind: type[Kind], arguments: Mapping[str, Any]) -> Kind:
-    signature = inspect.signature(kind.__init__)
-    try:
-        signature.bind(None, **arguments)
-    except TypeError as error:
-        known = list(signature.parameters)[1:]
-        hints = [
-            f" Did you mean {close[0]!r} for {key!r}?"
-            for key in arguments
-            if key not in known and (close := difflib.get_close_matches(str(key), known, 1))
-        ]
-        raise LingoError(
-            f"{kind.__name__}: {error}.{''.join(hints)} It takes: {', '.join(known)}."
-        ) from error
-    return kind(**arguments)

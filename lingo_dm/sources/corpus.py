@@ -5,27 +5,24 @@ import math
 import numbers
 import os
 from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from typing import Any, Literal
 
 import pyarrow as pa
 import xxhash
 
-from lingo_dm.core.arrays import byte_lengths, text_bytes
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.rows import Chunk
-from lingo_dm.files.locations import (
-    File,
-    explaining,
-    stored_files,
-    without_credentials,
-)
+from lingo_dm.core.rows import Chunk, RowNumbering
+from lingo_dm.core.validation import build, optional_path, require_flag
+from lingo_dm.files.locations import File, explaining, stored_files, without_credentials
 from lingo_dm.files.stamps import digest, stamp_files
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.parallel import require_equal_lengths
+from lingo_dm.formats.records import read_records
 from lingo_dm.formats.registry import read_files
 from lingo_dm.formats.tables import is_table, read_in_memory
 from lingo_dm.sources.base import DataSource
-from lingo_dm.sources.class_path import build, from_config
+from lingo_dm.sources.class_path import from_config
 
 
 class Corpus(DataSource):
@@ -33,7 +30,7 @@ class Corpus(DataSource):
 
     Args:
         path: A path, glob or fsspec URL, in which `{lang}` stands for each of two line-parallel files.
-            Or a DataFrame, Arrow table or Hugging Face dataset.
+            Or a DataFrame, Arrow table, Hugging Face dataset or list of (source, target) pairs.
         tgt_path: The target file, if `path` is the source file of line-parallel text.
         src_lang: The source language, if it is not the DataModule's.
         tgt_lang: The target language, if it is not the DataModule's.
@@ -52,6 +49,8 @@ class Corpus(DataSource):
         both_directions: Also train on each pair from target to source.
         name: The label in reports and logs; by default the file's name.
     """
+
+    _languages = "src", "tgt"  # of the reading under way, for a subclass's call to `pairs`
 
     def __init__(
         self,
@@ -75,10 +74,13 @@ class Corpus(DataSource):
         both_directions: bool = False,
         name: str | None = None,
     ) -> None:
-        if not isinstance(path, str | os.PathLike) and not is_table(path):
+        if isinstance(path, Iterator):  # which could be read only once
+            path = path.read_all() if isinstance(path, pa.RecordBatchReader) else list(path)  # type: ignore[assignment]
+        if not (isinstance(path, str | os.PathLike) or is_table(path) or are_pairs(path)):
             raise LingoError(
-                f"A corpus is a path, a URL, a table or a DataSource, not {type(path).__name__}. "
-                "Of a DatasetDict, give one split; for line-parallel files, Corpus(src_path, tgt_path)."
+                "A corpus is a path, a URL, a table, a list of (source, target) pairs or a DataSource, not "
+                f"{type(path).__name__}. Of a DatasetDict, give one split; for line-parallel files, "
+                "Corpus(src_path, tgt_path)."
             )
         if (
             isinstance(weight, bool)
@@ -86,16 +88,16 @@ class Corpus(DataSource):
             or not 0 <= float(weight) < math.inf
         ):
             raise LingoError(f"weight is {weight!r}, but must be a number that is not negative.")
-        if isinstance(path, pa.RecordBatchReader):  # which could be read only once
-            path = path.read_all()
         self.path: Any = os.fspath(path) if isinstance(path, os.PathLike) else path
-        self.tgt_path: str | None = None if tgt_path is None else os.fspath(tgt_path)
+        self.tgt_path: str | None = optional_path("tgt_path", tgt_path)
         self.src_lang, self.tgt_lang = src_lang, tgt_lang
         self.src_col, self.tgt_col, self.doc_col = src_col, tgt_col, doc_col
         self.format: str | None = format
         self.encoding, self.on_malformed = encoding, on_malformed
         self.delimiter, self.quoting, self.header, self.sheet = delimiter, quoting, header, sheet
-        self.weight, self.tag, self.both_directions = float(weight), tag, both_directions
+        self.weight, self.tag = float(weight), tag
+        self.both_directions = require_flag("both_directions", both_directions)
+        self._skipped: list[pa.Table] = []
         self.name = name or _label(self.path)
         self._options("src", "tgt")  # a bad option fails here, not at the first read
 
@@ -103,31 +105,56 @@ class Corpus(DataSource):
         return f"Corpus({without_credentials(self.path) if isinstance(self.path, str) else self.name!r})"
 
     def pairs(self) -> Iterator[tuple[str, str]]:
-        for chunk in require_equal_lengths(self.chunks()):
+        """The pairs as stored. A subclass may override this, and call it."""
+        for chunk in require_equal_lengths(self._stored_chunks(*self._languages)):
+            if chunk.skipped is not None:
+                self._skipped.append(chunk.skipped)
             yield from zip(chunk.src.to_pylist(), chunk.tgt.to_pylist(), strict=True)
 
     def chunks(self, src_lang: str = "src", tgt_lang: str = "tgt") -> Iterator[Chunk]:
+        if type(self).pairs is Corpus.pairs:
+            yield from self._stored_chunks(src_lang, tgt_lang)
+            return
+        self._languages, self._skipped = (src_lang, tgt_lang), []
+        options, records = self._options(src_lang, tgt_lang), enumerate(self._guarded_pairs(), 1)
+        first = list(islice(records, 1))
+        if not (first and isinstance(first[0][1], Mapping)):  # the columns were those of the file
+            options = ReadOptions(options.src_lang, options.tgt_lang, on_malformed=options.on_malformed)
+        for chunk in read_records(chain(first, records), self.name, options, self._as_text):
+            yield chunk
+        for skipped in self._skipped if first else ():
+            yield dataclasses.replace(chunk.take(slice(0)), skipped=skipped)
+
+    def _stored_chunks(self, src_lang: str, tgt_lang: str) -> Iterator[Chunk]:
         options = self._options(src_lang, tgt_lang)
         if locations := self._locations(options):
             yield from read_files(locations, self.format, options)
-        else:
+        elif is_table(self.path):
             with explaining(self.name):
                 yield from read_in_memory(self.path, self.name, options)
+        else:
+            yield from read_records(enumerate(self.path, 1), self.name, options, self._as_text)
 
     def paths(self, src_lang: str = "src", tgt_lang: str = "tgt") -> list[str]:
         files = self._stored_files(self._options(src_lang, tgt_lang))
-        return list(dict.fromkeys(file.location if file.filesystem else file.path for file in files))
+        stored = [file.location if file.filesystem else file.path for file in files]
+        return list(dict.fromkeys(stored + (super().paths(src_lang, tgt_lang) if self.is_user_code else [])))
 
-    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str:
+    @property
+    def is_user_code(self) -> bool:
+        return type(self).pairs is not Corpus.pairs or type(self).chunks is not Corpus.chunks
+
+    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str | None:
+        if self.is_user_code:
+            return super().fingerprint(src_lang, tgt_lang)
         options = self._options(src_lang, tgt_lang)
-        if locations := [without_credentials(location) for location in self._locations(options)]:
+        if locations := self._locations(options):
             return digest(options, self.format, locations, stamp_files(self._stored_files(options)))
-        states = [xxhash.xxh3_128() for _ in range(6)]  # apart, so that the size of chunks has no effect
-        for chunk in self.chunks(src_lang, tgt_lang):
-            for at, column in enumerate(c for c in (chunk.src, chunk.tgt, chunk.doc) if c is not None):
-                states[at].update(text_bytes(column))
-                states[at + 3].update(byte_lengths(column).data)
-        return digest(options, self.name, [state.hexdigest() for state in states])
+        numbering, content = RowNumbering(), xxhash.xxh3_128()
+        for table in chain(numbering.tables(self.chunks(src_lang, tgt_lang)), numbering.skipped):
+            for batch in table.to_batches():
+                content.update(batch.serialize())
+        return digest(options, self.name, numbering.notes, content.hexdigest())
 
     def _options(self, src_lang: str, tgt_lang: str) -> ReadOptions:
         of_files = {
@@ -153,8 +180,18 @@ def _label(path: Any) -> str:
     return os.path.basename(without_credentials(path).partition("::")[0]).replace(".{lang}", "")
 
 
+def are_pairs(value: Any) -> bool:
+    """Whether this is a list of (source, target) pairs, rather than of corpora."""
+    first = value[0] if isinstance(value, list | tuple) and value else None
+    if not isinstance(first, list | tuple) or not first or isinstance(first[0], list | tuple | DataSource):
+        return False
+    if all(isinstance(side, str | os.PathLike) and os.path.isfile(side) for side in first):
+        raise LingoError(f"{first!r} names files. For line-parallel text, give Corpus(src_path, tgt_path).")
+    return True
+
+
 def as_source(value: Any) -> DataSource:
-    """A source from a location, a table, `Corpus` arguments, or `class_path` and `init_args`."""
+    """A source from a location, a table, pairs, `Corpus` arguments, or `class_path` and `init_args`."""
     if isinstance(value, DataSource):
         return value
     if not isinstance(value, Mapping) or hasattr(value, "with_format"):

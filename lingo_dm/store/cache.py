@@ -1,93 +1,132 @@
-"""The cache of prepared folders: who may build one, how it is published, and when it may be removed."""
+"""The cache: a folder for each finished step. Who may build one, how it is published, when it may go."""
 
+import errno
 import os
+import re
 import shutil
 import uuid
-import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
-import portalocker
 
-LOCKS = "locks"
-_KEY_PATTERN = "[0-9a-f]" * 32
+from lingo_dm.core.errors import LingoError
+from lingo_dm.store import manifest
+from lingo_dm.store.locks import EXCLUSIVE, IF_FREE, SHARED, Lock
 
+Facts = dict[str, Any]  # what a step has found, in JSON's types
 
-def cache_root(cache_dir: str | os.PathLike[str] | None) -> Path:
-    chosen = cache_dir or os.environ.get("LINGO_DM_CACHE") or platformdirs.user_cache_dir("lingo_dm")
-    return Path(chosen).expanduser().resolve()
-
-
-def _lock_path(folder: Path, purpose: str) -> Path:
-    # Lock files are never removed: a process could be about to lock the old one.
-    (folder.parent / LOCKS).mkdir(parents=True, exist_ok=True)
-    return folder.parent / LOCKS / f"{folder.name}.{purpose}"
-
-
-class Lease:
-    """While it lives, `clear` leaves the folder alone. The system ends it when the process dies."""
-
-    def __init__(self, folder: Path) -> None:
-        file = os.fdopen(os.open(_lock_path(folder, "use"), os.O_RDONLY | os.O_CREAT, 0o666), "rb")
-        weakref.finalize(self, file.close)
-        portalocker.lock(file, portalocker.LOCK_SH)
+# A prepared folder's name has no prefix; that of an earlier step says which one it is.
+_STEP_NAME = re.compile(r"([a-z]+-)?[0-9a-f]{32}")
+_DRAFTS = "[0-9a-f]" * 32 + ".draft"
+_NO_SPACE = "Free some space (`lingo-dm cache clear`), or set cache_dir to a larger disk."
+_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), _NO_SPACE),
+    **dict.fromkeys((errno.EMFILE, errno.ENFILE), "Raise the limit on open files (`ulimit -n`)."),
+    errno.ENOMEM: "Give the process more memory, or raise its limit (`ulimit -v`).",
+}
 
 
-@contextmanager
-def sole_builder(folder: Path) -> Iterator[None]:
-    with open(_lock_path(folder, "build"), "ab") as file:
-        portalocker.lock(file, portalocker.LOCK_EX)
-        yield
+class Step:
+    """A finished step's folder. While this object lives, `Cache.clear` leaves the folder alone."""
+
+    def __init__(self, folder: Path, facts: Facts, lease: Lock) -> None:
+        self.folder, self.name, self.facts, self._lease = folder, folder.name, facts, lease
+        self.identity = folder, folder.stat().st_ino  # which differs once a damaged folder is built again
 
 
-@contextmanager
-def publishing(folder: Path) -> Iterator[Path]:
-    """A draft that takes the folder's place, by one rename, if the block ends well."""
-    _remove(folder)
-    draft = folder.with_name(f"{folder.name}.{uuid.uuid4().hex}.draft")
-    draft.mkdir()
-    try:
-        yield draft
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+class Cache:
+    def __init__(self, cache_dir: str | os.PathLike[str] | None) -> None:
+        chosen = cache_dir or os.environ.get("LINGO_DM_CACHE") or platformdirs.user_cache_dir("lingo_dm")
+        self.root = Path(chosen).expanduser().resolve()
+        self.locks = self.root / "locks"
 
+    def open(self, name: str) -> Step | None:
+        """None unless the cache has that step, whole."""
+        lease = Lock(self.locks / f"{name}.use", SHARED)
+        facts = manifest.read_facts(self.root / name)
+        return None if facts is None else Step(self.root / name, facts, lease)
 
-def _remove(folder: Path) -> None:
-    """Take away the folder, and the drafts of builders that were killed."""
-    if folder.exists():
-        folder.rename(folder.with_name(f"{folder.name}.{uuid.uuid4().hex}.draft"))
-    for draft in folder.parent.glob(f"{folder.name}.*.draft"):
-        shutil.rmtree(draft)
+    def step(self, prefix: str, key: str | None, build: Callable[[Path], Facts]) -> Step:
+        """The step with this key. If the cache lacks it, `build` fills a folder and returns its facts.
 
+        A step with no key runs users' code. It is built every time, and named by what it wrote.
+        """
+        if key is None:
+            with self.draft() as draft:
+                name = prefix + manifest.write_manifest(draft, build(draft))
+                with Lock(self.locks / f"{name}.build", EXCLUSIVE):
+                    return self.open(name) or self._publish(draft, name)
+        if step := self.open(name := prefix + key):
+            return step
+        with Lock(self.locks / f"{name}.build", EXCLUSIVE), self.draft() as draft:
+            if step := self.open(name):  # another process has built it meanwhile
+                return step
+            manifest.write_manifest(draft, build(draft))
+            return self._publish(draft, name)
 
-def folders(root: Path) -> list[Path]:
-    """Every prepared folder, finished or not. Only names that this cache has locked count as its own."""
-    known = (root / lock.stem for lock in sorted(root.glob(f"{LOCKS}/{_KEY_PATTERN}.use")))
-    return [folder for folder in known if any(root.glob(f"{folder.name}*"))]
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """A folder to work in, which is gone afterwards."""
+        self.remove_abandoned_drafts()
+        with Lock(self.locks / "drafts", SHARED):
+            (draft := self.root / f"{uuid.uuid4().hex}.draft").mkdir()
+            try:
+                yield draft
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
 
+    def remove_abandoned_drafts(self) -> None:
+        """Those of killed runs, and those that NFS or Windows kept while a file in them was mapped."""
+        with Lock(self.locks / "drafts", IF_FREE) as lock:
+            for draft in self.root.glob(_DRAFTS) if lock.is_held else ():
+                shutil.rmtree(draft, ignore_errors=True)
 
-@contextmanager
-def _if_unused(folder: Path) -> Iterator[bool]:
-    with open(_lock_path(folder, "use"), "ab") as file:
+    def _publish(self, draft: Path, name: str) -> Step:
+        for path in draft.iterdir():  # or a power cut could leave a whole name with empty files
+            with open(path, "rb+") as file:
+                os.fsync(file.fileno())
+        with Lock(self.locks / f"{name}.use", SHARED):
+            if manifest.read_facts(self.root / name) is None:  # without locks, another run may be first
+                self._remove(name)
+                draft.rename(self.root / name)
+            if step := self.open(name):
+                return step
+        raise LingoError(f"{self.root / name} was damaged as soon as it was written. Check the disk.")
+
+    def _remove(self, name: str) -> None:
+        with self.draft() as draft, suppress(FileNotFoundError):
+            (self.root / name).rename(draft / name)  # at once, so that nobody opens half of it
+
+    def names(self) -> list[str]:
+        """Of every step. A folder counts as the cache's own only if it has a lock or a manifest."""
+        found = {path.name.partition(".")[0] for path in self.root.glob("*")}
+        return [
+            name
+            for name in sorted(filter(_STEP_NAME.fullmatch, found))
+            if (self.locks / f"{name}.use").exists() or (self.root / name / manifest.NAME).exists()
+        ]
+
+    def in_use(self, name: str) -> bool:
+        with Lock(self.locks / f"{name}.use", IF_FREE) as lock:
+            return lock.is_taken
+
+    def clear(self, name: str) -> bool:
+        """Remove a step unless a run is using it. Says whether it did."""
+        with Lock(self.locks / f"{name}.use", IF_FREE) as lock:
+            if not lock.is_taken:
+                for path in self.root.glob(f"{name}*"):  # format 1 named a draft after its folder
+                    self._remove(path.name)
+            return not lock.is_taken
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
         try:
-            portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
-        except portalocker.LockException:
-            yield False
-        else:
-            yield True
-
-
-def in_use(folder: Path) -> bool:
-    with _if_unused(folder) as unused:
-        return not unused
-
-
-def clear(folder: Path) -> bool:
-    """Remove the folder unless a run is using it. Says whether it did."""
-    with _if_unused(folder) as unused:
-        if unused:
-            _remove(folder)
-        return unused
+            yield
+        except OSError as error:
+            remedy = _REMEDIES.get(
+                error.errno or 0, "Set cache_dir to a folder that every process can write to."
+            )
+            raise LingoError(f"Cannot prepare the data in {self.root}: {error}. {remedy}") from error

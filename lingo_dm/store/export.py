@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.sources import atomic_write, refuse_to_overwrite, save_data
+from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
+from lingo_dm.sources import save_data
 from lingo_dm.store.folder import Prepared
+from lingo_dm.store.shards import select_rows
 from lingo_dm.vocab import PieceVocab
 
 
@@ -27,7 +28,9 @@ def export(prepared: Prepared, folder: str, inputs: Sequence[str]) -> None:
     written = [f"{stem}.{language}" for stem, (languages, _) in texts.items() for language in languages]
     refuse_to_overwrite([*written, *files], inputs)
     for stem, (languages, rows) in texts.items():
-        save_data(_select(prepared.text.select(["src", "tgt"]), rows), f"{stem}.{{lang}}", *languages)
+        wanted = np.zeros(len(prepared.text), np.bool_)
+        wanted[rows] = True
+        save_data(select_rows(prepared.text.select(["src", "tgt"]), wanted), f"{stem}.{{lang}}", *languages)
     for path, content in files.items():
         with atomic_write(path) as file:
             file.write(content)
@@ -47,14 +50,3 @@ def _sets(prepared: Prepared) -> Iterator[tuple[str, tuple[str, str], np.ndarray
         stem = ".".join(filter(None, (stored.split, re.sub(r"[/\\{}]", "_", stored.name))))
         for languages, rows in by_direction.items():
             yield stem, languages, np.concatenate(rows)
-
-
-def _select(text: pa.Table, rows: np.ndarray) -> pa.Table:
-    """The ascending `rows`. Long runs stay in their mapped files; only scattered rows are copied."""
-    starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
-    if len(starts) * 200 > len(rows):
-        wanted = np.zeros(len(text), np.bool_)
-        wanted[rows] = True
-        return text.filter(wanted)
-    sizes = np.diff(starts, append=len(rows))
-    return pa.concat_tables(text.slice(row, size) for row, size in zip(rows[starts], sizes, strict=True))

@@ -1,8 +1,10 @@
-"""The format of a prepared folder. docs/architecture.md lists its files."""
+"""A prepared folder, the last step: vocabularies, each set's ids, and the report.
 
-import json
+docs/architecture.md lists its files. Its text stays in the folders of the earlier steps.
+"""
+
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,74 +14,61 @@ import pyarrow as pa
 import xxhash
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.store.cache import Lease
-from lingo_dm.store.shards import Shard
-from lingo_dm.store.token_ids import PAIR, PackedPairs, Segment, Vocabs
-from lingo_dm.vocab import Vocab
+from lingo_dm.core.rows import ROWS
+from lingo_dm.store.cache import Cache, Facts, Step
+from lingo_dm.store.parts import Part
+from lingo_dm.store.token_ids import PAIR, PackedPairs, Segment
+from lingo_dm.vocab import Vocab, Vocabs
 
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
 _VOCAB_FILES = ("src.vocab", "tgt.vocab")
 
 
-@dataclass
+@dataclass(frozen=True)
 class StoredSet:
     """The training split, or one validation or test set."""
 
     split: str
     name: str
-    stem: str
-    segments: list[Segment] = field(default_factory=list)
+    stem: str  # of its .ids and .pairs files
+    segments: list[Segment]
 
 
-def write_manifest(folder: Path, vocabs: Vocabs, sets: Sequence[StoredSet], shards: Sequence[Shard]) -> None:
-    """The last step: the manifest vouches for every other file."""
+def finish_folder(folder: Path, parts: Sequence[Part], vocabs: Vocabs, sets: Sequence[StoredSet]) -> Facts:
     for name, vocab in zip(_VOCAB_FILES, vocabs, strict=True):
         (folder / name).write_bytes(vocab.to_bytes())
+    # Checkpoints hold this digest, so a paused run resumes only while it is worked out this way.
     digest = xxhash.xxh3_128()
     for name in [*_VOCAB_FILES, *(f"{one.stem}.ids" for one in sets)]:
         with open(folder / name, "rb") as file:
             while block := file.read(1 << 20):
                 digest.update(block)
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    manifest = {
-        "format": FORMAT_VERSION,
+    return {
         "digest": digest.hexdigest(),
         "sets": [asdict(one) for one in sets],
-        "shards": [
-            asdict(replace(one, path=Path(one.path).relative_to(folder).as_posix())) for one in shards
-        ],
-        "sizes": {path.relative_to(folder).as_posix(): path.stat().st_size for path in files},
+        "parts": [part.to_facts() for part in parts],
     }
-    (folder / MANIFEST).write_text(json.dumps(manifest), "utf-8")
-
-
-def is_whole(folder: Path) -> bool:
-    try:
-        sizes = json.loads((folder / MANIFEST).read_bytes())["sizes"]
-        return all((folder / name).stat().st_size == size for name, size in sizes.items())
-    except (FileNotFoundError, ValueError, KeyError):
-        return False
 
 
 class Prepared:
     """An open prepared folder. It pickles as its path, so a worker maps the same pages."""
 
-    def __init__(self, folder: Path, lease: Lease | None = None) -> None:
-        self.folder, self._lease = folder, lease or Lease(folder)
-        if not is_whole(folder):
-            raise LingoError(f"The prepared folder {folder} is gone or damaged. Run prepare_data again.")
-        self._manifest = json.loads((folder / MANIFEST).read_bytes())
-        if self._manifest["format"] > FORMAT_VERSION:
-            raise LingoError(f"{folder} has format {self._manifest['format']}. Upgrade lingo_dm to read it.")
-        self.digest: str = self._manifest["digest"]
+    def __init__(self, step: Step, parts: Sequence[Part]) -> None:
+        self.step, self.folder, self.parts = step, step.folder, parts
+        self.digest: str = step.facts["digest"]
         self.sets = [
             StoredSet(**{**one, "segments": [Segment(*segment) for segment in one["segments"]]})
-            for one in self._manifest["sets"]
+            for one in step.facts["sets"]
         ]
 
+    @classmethod
+    def find(cls, cache: Cache, name: str) -> "Prepared | None":
+        """None if it, or a step that it needs, is gone or damaged."""
+        step = cache.open(name)
+        parts = [Part.from_facts(facts, cache) for facts in step.facts["parts"]] if step else []
+        return cls(step, list(filter(None, parts))) if step and all(parts) else None
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Prepared, (self.folder,)
+        return _reopen, (self.folder,)
 
     @cached_property
     def vocabs(self) -> Vocabs:
@@ -89,13 +78,16 @@ class Prepared:
 
     @cached_property
     def text(self) -> pa.Table:
-        shards = (
-            Shard(**{**one, "path": str(self.folder / one["path"])}) for one in self._manifest["shards"]
-        )
-        return pa.concat_tables(shard.read() for shard in shards)
+        return pa.concat_tables(part.read().select(ROWS.names) for part in self.parts)
 
     def split(self, split: str) -> dict[str, "MappedPairs"]:
         return {one.name: MappedPairs(self, one) for one in self.sets if one.split == split}
+
+
+def _reopen(folder: Path) -> Prepared:
+    if prepared := Prepared.find(Cache(folder.parent), folder.name):
+        return prepared
+    raise LingoError(f"The prepared folder {folder} is gone or damaged. Run prepare_data again.")
 
 
 class MappedPairs(PackedPairs):

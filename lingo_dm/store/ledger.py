@@ -1,5 +1,7 @@
 """What became of every row: one byte each, so that nothing can leave without a reason."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 SPLITS = ("train", "val", "test")
@@ -8,14 +10,17 @@ SPLITS = ("train", "val", "test")
 class Ledger:
     """A row's fate is the name of its split, or the reason why it was dropped."""
 
-    def __init__(self, rows: int) -> None:
-        self.codes = np.zeros(rows, np.uint8)
-        self.fates = list(SPLITS)
+    def __init__(self, codes: np.ndarray, fates: Sequence[str] = SPLITS) -> None:
+        self.codes, self.fates = codes, list(fates)  # each row's code is a position in `fates`
+
+    @classmethod
+    def joined(cls, ledgers: Sequence["Ledger"]) -> "Ledger":
+        whole = cls(np.zeros(0, np.uint8))
+        codes = [np.array(list(map(whole._code, one.fates)), np.uint8)[one.codes] for one in ledgers]
+        return cls(np.concatenate(codes), whole.fates)
 
     def copy(self) -> "Ledger":
-        twin = Ledger(0)
-        twin.codes, twin.fates = self.codes.copy(), self.fates.copy()
-        return twin
+        return Ledger(self.codes.copy(), self.fates)
 
     def rows(self, fate: str, span: slice = slice(None)) -> np.ndarray:
         return self.codes[span] == self._code(fate)

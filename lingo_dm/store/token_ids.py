@@ -11,20 +11,12 @@ import pyarrow as pa
 import xxhash
 
 from lingo_dm.core.arrays import kernel
-from lingo_dm.vocab import Vocab
+from lingo_dm.core.rows import SIDES
+from lingo_dm.vocab import Frame, Framing
 
 # A pair's source ids begin at `start`, and its target ids follow them, so one cache miss fetches both.
-# `src` and `tgt` are their lengths, BOS and EOS included; `row` is where its text is.
+# `src` and `tgt` are their lengths, frames included; `row` is where its text is.
 PAIR = np.dtype([("start", "<i8"), ("src", "<i4"), ("tgt", "<i4"), ("row", "<i8")])
-
-
-class Vocabs(NamedTuple):
-    src: Vocab
-    tgt: Vocab
-
-    @property
-    def id_type(self) -> str:
-        return "<u2" if max(len(self.src), len(self.tgt)) <= 1 << 16 else "<i4"
 
 
 class Segment(NamedTuple):
@@ -53,25 +45,44 @@ class PackedPairs:
 
 
 def pack(
-    sides: Sequence[pa.LargeListArray], vocabs: Vocabs, src_prefix: list[int], max_length: int = 2**31 - 1
+    sides: Sequence[pa.LargeListArray],
+    frames: Sequence[Frame],
+    framing: Framing,
+    id_type: str,
+    max_length: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Frame each side with BOS and EOS, cut to `max_length`, and interleave them. Returns ids and PAIRs."""
-    prefixes = src_prefix, [vocabs.tgt.bos_id]
+    """Frame each side, cut it to `max_length`, and interleave the two. Returns ids and PAIRs."""
     pairs = np.zeros(len(sides[0]), PAIR)
-    for name, lists, prefix in zip(("src", "tgt"), sides, prefixes, strict=True):
-        pairs[name] = np.minimum(np.diff(lists.offsets.to_numpy()) + len(prefix) + 1, max_length)
+    lengths = [np.diff(lists.offsets.to_numpy()) + one.size for lists, one in zip(sides, frames, strict=True)]
+    pairs["src"], pairs["tgt"] = _cut(lengths, frames, framing, max_length) if max_length else lengths
     sizes = pairs["src"].astype(np.int64) + pairs["tgt"]
     pairs["start"], pairs["row"] = sizes.cumsum() - sizes, np.arange(len(pairs))
-    ids = np.empty(sizes.sum(), vocabs.id_type)
+    ids = np.empty(sizes.sum(), id_type)
     start = pairs["start"].copy()
-    for name, lists, prefix, vocab in zip(("src", "tgt"), sides, prefixes, vocabs, strict=True):
+    for name, lists, (before, after) in zip(SIDES, sides, frames, strict=True):
         stop = start + pairs[name]
-        for place, token in enumerate(prefix):
-            ids[start + place] = token
-        _copy_runs(lists.values.to_numpy(), lists.offsets.to_numpy(), ids, start + len(prefix), stop - 1)
-        ids[stop - 1], start = vocab.eos_id, stop
+        text_start, text_stop = start + len(before), stop - len(after)
+        _copy_runs(lists.values.to_numpy(), lists.offsets.to_numpy(), ids, text_start, text_stop)
+        for first, tokens in ((start, before), (text_stop, after)):
+            for position, token in enumerate(tokens):
+                ids[first + position] = token
+        start = stop
     ids.flags.writeable = pairs.flags.writeable = False
     return ids, pairs
+
+
+def _cut(lengths: list[np.ndarray], frames: Sequence[Frame], framing: Framing, most: int) -> list[np.ndarray]:
+    """Each pair's sides, cut to the highest common limit at which it fits. A frame is never cut."""
+
+    def limited(limits: np.ndarray) -> list[np.ndarray]:
+        return [
+            np.maximum(np.minimum(own, limits), one.size) for own, one in zip(lengths, frames, strict=True)
+        ]
+
+    limits = np.zeros(len(lengths[0]), np.int64)
+    for bit in reversed(range(most.bit_length())):
+        limits += (np.maximum(*framing.lengths(*limited(limits + (1 << bit)))) <= most) << bit
+    return limited(limits)
 
 
 @kernel
@@ -79,8 +90,8 @@ def _copy_runs(
     values: np.ndarray, offsets: np.ndarray, out: np.ndarray, starts: np.ndarray, stops: np.ndarray
 ) -> None:
     for row in range(len(starts)):
-        for place in range(stops[row] - starts[row]):
-            out[starts[row] + place] = values[offsets[row] + place]
+        for position in range(stops[row] - starts[row]):
+            out[starts[row] + position] = values[offsets[row] + position]
 
 
 @kernel
@@ -88,28 +99,28 @@ def pad(
     ids: np.ndarray, pairs: np.ndarray, rows: np.ndarray, src_pad: int, tgt_pad: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The source and target matrices of these rows."""
-    src_width = tgt_width = 2
+    src_width = tgt_width = 1 if len(rows) else 2  # a model may shift even an empty batch by one
     for row in rows:
         if not -len(pairs) <= row < len(pairs):
             raise IndexError("row out of range")
         src_width, tgt_width = max(src_width, pairs[row]["src"]), max(tgt_width, pairs[row]["tgt"])
     src, tgt = np.empty((len(rows), src_width), np.int64), np.empty((len(rows), tgt_width), np.int64)
     # Touching all rows in one short loop lets their cache misses overlap.
-    for place in range(len(rows)):
-        pair = pairs[rows[place]]
-        src[place, 0] = ids[pair["start"]]
-        tgt[place, 0] = ids[pair["start"] + pair["src"]]
-        tgt[place, 1] = ids[pair["start"] + pair["src"] + pair["tgt"] - 1]
-    for place in range(len(rows)):
-        pair = pairs[rows[place]]
-        _fill(src[place], ids[pair["start"] :], pair["src"], src_pad)
-        _fill(tgt[place], ids[pair["start"] + pair["src"] :], pair["tgt"], tgt_pad)
+    for position in range(len(rows)):
+        pair = pairs[rows[position]]
+        first, last = pair["start"], pair["start"] + pair["src"] + pair["tgt"] - 1
+        if first <= last:
+            src[position, 0], tgt[position, 0] = ids[first], ids[(first + last) // 2] + ids[last]
+    for position in range(len(rows)):
+        pair = pairs[rows[position]]
+        _fill(src[position], ids[pair["start"] :], pair["src"], src_pad)
+        _fill(tgt[position], ids[pair["start"] + pair["src"] :], pair["tgt"], tgt_pad)
     return src, tgt
 
 
 @kernel
 def _fill(out: np.ndarray, ids: np.ndarray, length: int, pad_id: int) -> None:
-    for place in range(np.uint64(length)):
-        out[place] = ids[place]
-    for place in range(np.uint64(length), np.uint64(len(out))):
-        out[place] = pad_id
+    for position in range(np.uint64(length)):
+        out[position] = ids[position]
+    for position in range(np.uint64(length), np.uint64(len(out))):
+        out[position] = pad_id

@@ -2,40 +2,42 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import fsspec
 import numpy as np
 import pyarrow as pa
 import xxhash
 
-from lingo_dm.core.arrays import number_array
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.text import Units, split_units, squeeze_spaces
-from lingo_dm.sources import atomic_write
+from lingo_dm.core.text import squeeze_spaces
+from lingo_dm.files.atomic import atomic_write
+from lingo_dm.vocab.tags import require_tags
 
 FORMAT_VERSION = 1
 SPECIALS = ("<pad>", "<unk>", "<s>", "</s>")
 
 _MANY_TEXTS = 5000  # from here on, encoding each distinct word once repays its overhead
-
-
-def language_tag(language: str) -> str:
-    return f"<2{language}>"
+_KINDS: list[type["Vocab"]] = []
 
 
 class Vocab(ABC):
-    """Maps text to ids and back. Tags are reserved tokens at the end, which no text can produce."""
+    """Maps text to ids and back. A tokenizer of your own defines the five abstract members.
 
-    kind: str
-    lowercase: bool
-    tags: tuple[str, ...]
+    Attributes:
+        kind: Its name in the report.
+        tags: Reserved tokens, which have the last ids.
+        cache_version: As for a DataSource: without it, a subclass encodes at each preparation.
+    """
+
+    kind = "custom"
+    lowercase = False
+    tags: tuple[str, ...] = ()
     pad_id, unk_id, bos_id, eos_id = range(4)
-
-    @abstractmethod
-    def __len__(self) -> int: ...
+    cache_version: Any = None
 
     @property
     @abstractmethod
@@ -43,18 +45,33 @@ class Vocab(ABC):
         """The piece or word of each id."""
 
     @abstractmethod
+    def encode_texts(self, texts: list[str]) -> list[list[int]]:
+        """The ids of texts whose white space is already squeezed, without special tokens."""
+
+    @abstractmethod
+    def decode_rows(self, rows: list[list[int]]) -> list[str]:
+        """The inverse, leaving out `silent_ids`."""
+
+    @abstractmethod
     def to_bytes(self) -> bytes:
-        """The content of a vocabulary file."""
+        """The content of a vocabulary file, which checkpoints carry too."""
 
+    @classmethod
     @abstractmethod
+    def parse(cls, content: bytes) -> "Vocab | None":
+        """The inverse of `to_bytes`; None for a file of another class."""
+
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
-        """The ids of many texts whose white space is already squeezed."""
+        """`encode_texts` for a whole shard. Override it where there is a faster way."""
+        return pa.array(self.encode_texts(texts.to_pylist()), pa.large_list(pa.int32()))
 
-    @abstractmethod
-    def _encode(self, texts: list[str]) -> list[list[int]]: ...
+    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> "Vocab":
+        """This vocabulary with those of the tags that it lacks, and lower-casing if that is asked for."""
+        require_tags(tags, self.tags)
+        return self
 
-    @abstractmethod
-    def _decode(self, rows: list[list[int]]) -> list[str]: ...
+    def __len__(self) -> int:
+        return len(self.tokens)
 
     @overload
     def encode(self, text: str) -> list[int]: ...  # type: ignore[overload-overlap]
@@ -63,10 +80,10 @@ class Vocab(ABC):
     def encode(self, text: str | Iterable[str]) -> list[int] | list[list[int]]:
         """Ids without BOS and EOS, for one text or a list of them."""
         if isinstance(text, str):
-            return self._encode([" ".join(text.split())])[0]
+            return self.encode_texts([" ".join(text.split())])[0]
         texts = list(text)
         if len(texts) < _MANY_TEXTS:
-            return self._encode([" ".join(one.split()) for one in texts])
+            return self.encode_texts([" ".join(one.split()) for one in texts])
         lists = self.encode_column(squeeze_spaces(pa.array(texts, pa.large_string()))[0])
         ids, offsets = lists.values.to_numpy().tolist(), lists.offsets.to_numpy().tolist()
         return list(map(ids.__getitem__, map(slice, offsets, offsets[1:])))
@@ -86,7 +103,7 @@ class Vocab(ABC):
             else [list(map(int, ids))]
         )
         try:
-            texts = self._decode(rows)
+            texts = self.decode_rows(rows)
         except IndexError as error:
             raise LingoError(
                 f"Ids must lie in 0..{len(self) - 1}: these come from another vocabulary."
@@ -116,35 +133,8 @@ class Vocab(ABC):
         tags = range(len(self) - len(self.tags), len(self))
         return frozenset((self.pad_id, self.bos_id, self.eos_id, *tags))
 
-    @property
-    def languages(self) -> list[str]:
-        """The target languages that it has a tag for; none where there is only one."""
-        return [tag[2:-1] for tag in self.tags if tag.startswith("<2")]
-
-    def prefix(self, tgt_lang: str | None, tag: str | None = None) -> list[int]:
-        """The ids that open a source sentence: BOS, then any tags."""
-        if self.languages and tgt_lang not in self.languages:
-            raise LingoError(
-                f"This vocabulary serves the target languages {', '.join(self.languages)}. "
-                f"Set tgt_lang to one of them (it is {tgt_lang!r})."
-            )
-        if tag is not None and tag not in self.tags:
-            raise LingoError(
-                f"The vocabulary was made without the tag {tag}. Remove the tag from the corpus."
-            )
-        wanted = [language_tag(str(tgt_lang))] * bool(self.languages) + [tag] * (tag is not None)
-        return [self.bos_id, *(len(self) - len(self.tags) + self.tags.index(one) for one in wanted)]
-
-    def _encode_by_unit(self, texts: pa.Array | pa.ChunkedArray) -> tuple[Units, pa.Array, pa.Array]:
-        """Encode each distinct word or character once: the units, their ids, and the texts' ids."""
-        units = split_units(texts, by_character=self.kind == "char")
-        unit_ids = self._encode_units(units.distinct)
-        spread = unit_ids.take(number_array(units.indices))
-        offsets = spread.offsets.to_numpy()[units.offsets]
-        return units, unit_ids, pa.LargeListArray.from_arrays(number_array(offsets), spread.values)
-
-    @abstractmethod
-    def _encode_units(self, units: pa.Array) -> pa.LargeListArray: ...
+    def tag_id(self, tag: str) -> int:
+        return len(self) - len(self.tags) + self.tags.index(tag)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file. That of a SentencePiece vocabulary is also a SentencePiece model."""
@@ -164,21 +154,19 @@ class Vocab(ABC):
 
     @staticmethod
     def from_bytes(content: bytes) -> "Vocab":
-        try:
-            kind = next(kind for kind in Vocab.__subclasses__() if kind._recognizes(content))
-            return kind._parse(content)
-        except (StopIteration, RuntimeError, OSError, ValueError, KeyError, TypeError) as error:
-            raise LingoError(
-                "This is not a whole vocabulary. Give a SentencePiece .model file, or one from Vocab.save."
-            ) from error
+        """Asks each subclass that has been imported, the newest first. No file can name code to run."""
+        for kind in reversed(_KINDS):
+            with suppress(RuntimeError, OSError, ValueError, KeyError, TypeError):
+                if (vocab := kind.parse(content)) is not None:
+                    return vocab
+        raise LingoError(
+            "This is not a whole vocabulary. Give a SentencePiece .model file, or one from Vocab.save; "
+            "for a tokenizer of your own, import its class first."
+        )
 
-    @staticmethod
-    @abstractmethod
-    def _recognizes(content: bytes) -> bool: ...
-
-    @staticmethod
-    @abstractmethod
-    def _parse(content: bytes) -> "Vocab": ...
+    def __init_subclass__(cls) -> None:
+        if "parse" in vars(cls):
+            _KINDS.append(cls)
 
     @cached_property
     def digest(self) -> str:
@@ -191,10 +179,19 @@ class Vocab(ABC):
         return hash(self.digest)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocab.from_bytes, (self.to_bytes(),)
+        return type(self).parse, (self.to_bytes(),)
 
     def __repr__(self) -> str:
         return f"<{self.kind} vocabulary of {len(self):,}>"
+
+
+class Vocabs(NamedTuple):
+    src: Vocab
+    tgt: Vocab
+
+    @property
+    def id_type(self) -> str:
+        return "<u2" if max(len(self.src), len(self.tgt)) <= 1 << 16 else "<i4"
 
 
 def require_known_format(header: dict[str, Any]) -> None:

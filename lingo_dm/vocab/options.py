@@ -2,10 +2,11 @@
 
 import os
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.validation import require_choice, require_count
+from lingo_dm.core.validation import as_options, optional_path, require_choice, require_count, require_flags
+from lingo_dm.vocab.base import Vocab
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,12 @@ class VocabOptions:
     min_freq: int = 1
     lowercase: bool = False
     sampling: float = 0.0
-    src_model: str | None = None
+    src_model: str | None = None  # or a Vocab, which the command line must not offer to build
     tgt_model: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("vocab.kind", self.kind, ("bpe", "unigram", "word", "char"))
+        require_flags("vocab", self)
         object.__setattr__(self, "size", require_count("vocab.size", self.size, 5))
         object.__setattr__(self, "min_freq", require_count("vocab.min_freq", self.min_freq, 1))
         if not isinstance(self.sampling, int | float) or not 0 <= self.sampling <= 1:
@@ -44,17 +46,32 @@ class VocabOptions:
         if self.sampling and not self.has_pieces:
             raise LingoError(f"vocab.sampling needs kind bpe or unigram, not {self.kind}.")
         for name in ("src_model", "tgt_model"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, os.fspath(getattr(self, name)))
+            if not isinstance(model := getattr(self, name), Vocab):
+                object.__setattr__(self, name, optional_path(f"vocab.{name}", model))
         if self.shared and self.src_model and self.tgt_model and self.src_model != self.tgt_model:
             raise LingoError("vocab.shared means one model for both sides: give src_model alone.")
+
+    @classmethod
+    def of(cls, value: Any, *languages: str) -> "VocabOptions":
+        """A Vocab or a path, with {lang} or shared by both sides, and a pair of them are existing models."""
+        if isinstance(value, str | os.PathLike):
+            value = [os.fspath(value).replace("{lang}", language) for language in languages]
+        if isinstance(value, Vocab):
+            value = value, value
+        if isinstance(value, list | tuple) and len(value) == 2:
+            return cls(src_model=value[0], tgt_model=value[1], shared=value[0] == value[1])
+        return as_options(cls, value, "vocab")
+
+    def existing(self) -> tuple[Vocab | None, ...]:
+        """For each side, the vocabulary that was given."""
+        return tuple(Vocab.load(model) if isinstance(model, str) else model for model in self.models)
 
     @property
     def has_pieces(self) -> bool:
         return self.kind in ("bpe", "unigram")
 
     @property
-    def models(self) -> tuple[str | None, str | None]:
+    def models(self) -> tuple[Any, Any]:
         if self.shared:
             return (self.src_model or self.tgt_model,) * 2
         return self.src_model, self.tgt_model

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sentencepiece as spm
 
-from lingo_dm.core.arrays import text_buffers
-from lingo_dm.core.text import SPACE_MARK, Units
+from lingo_dm.core.arrays import number_array, text_buffers
+from lingo_dm.core.text import SPACE_MARK, Units, split_units
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
 from lingo_dm.vocab.sampling import Lattice
 
@@ -21,12 +21,19 @@ _FIELD = b"\xc2\x0c"
 _LENGTH_BYTES = 4
 _MAGIC = b'{"lingo_dm": '
 
-_RUN_BYTES = 512
+_RUN_BYTES = 512  # of words that go to SentencePiece in one call
 _WORTH_REMEMBERING = 20_000  # distinct words
 
 
 def _threads_for(items: Sized) -> int:
     return min(1 + len(items) // 200, os.cpu_count() or 1, 8)
+
+
+def _ids_by_word(words: Units, word_ids: pa.LargeListArray) -> pa.LargeListArray:
+    """The ids of whole texts, from those of their distinct words."""
+    spread = word_ids.take(number_array(words.indices))
+    offsets = spread.offsets.to_numpy()[words.offsets]
+    return pa.LargeListArray.from_arrays(number_array(offsets), spread.values)
 
 
 def _completed(
@@ -107,15 +114,12 @@ class PieceVocab(Vocab):
             " "
         )
 
-    def _encode(self, texts: list[str]) -> list[list[int]]:
+    def encode_texts(self, texts: list[str]) -> list[list[int]]:
         if self.lowercase:
             texts = list(map(str.lower, texts))
         if len(texts) == 1:
             return [self.processor.encode(texts[0])]
         return self.processor.encode(texts, num_threads=_threads_for(texts))
-
-    def _encode_whole(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
-        return pa.array(self._encode(texts.to_pylist()), pa.large_list(pa.int32()))
 
     def _encode_units(self, units: pa.Array) -> pa.LargeListArray:
         """Half the distinct words of a shard stand in the first shard too, so its words are remembered."""
@@ -132,7 +136,7 @@ class PieceVocab(Vocab):
     def _encode_words(self, units: pa.Array) -> pa.LargeListArray:
         """A call for each word costs more than encoding it, so words go in runs, cut apart at space marks."""
         if not len(units):
-            return self._encode_whole(units)
+            return super().encode_column(units)
         _, offsets = text_buffers(units)
         edges = np.append(np.flatnonzero(np.diff(offsets[:-1] // _RUN_BYTES, prepend=-1)), len(units))
         runs = pc.binary_join(
@@ -150,15 +154,17 @@ class PieceVocab(Vocab):
         regular = np.ones(len(runs), np.bool_)
         regular[irregular] = False
         by_word = pa.LargeListArray.from_arrays(cuts, flat)
-        return _completed(by_word, np.repeat(regular, np.diff(edges)), units, self._encode_whole)
+        return _completed(by_word, np.repeat(regular, np.diff(edges)), units, super().encode_column)
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         if not self._encodes_word_by_word:
-            return self._encode_whole(texts)
-        words, word_ids, ids = self._encode_by_unit(texts)
+            return super().encode_column(texts)
+        words = split_units(texts)
+        word_ids = self._encode_units(words.distinct)
+        ids = _ids_by_word(words, word_ids)
         sure = np.ones(len(ids), np.bool_)
         sure[self._doubtful_rows(words, word_ids, ids)] = False
-        return _completed(ids if sure.all() else ids.filter(sure), sure, texts, self._encode_whole)
+        return _completed(ids if sure.all() else ids.filter(sure), sure, texts, super().encode_column)
 
     def _doubtful_rows(self, words: Units, word_ids: pa.Array, ids: pa.Array) -> np.ndarray:
         """The sentences in which a word may not be cut as it is on its own.
@@ -174,7 +180,7 @@ class PieceVocab(Vocab):
         rows = np.searchsorted(words.offsets, places, side="right") - 1
         return np.unique(rows[margins[words.indices[places]] <= rounding[rows]])
 
-    def _decode(self, rows: list[list[int]]) -> list[str]:
+    def decode_rows(self, rows: list[list[int]]) -> list[str]:
         if len(self) > self._pieces:  # SentencePiece leaves out its own control ids, but knows no others
             rows = self._without_silent(rows)
         # It tells ids from pieces by the first item, so the first row must not be empty.
@@ -186,12 +192,13 @@ class PieceVocab(Vocab):
         length = [len(field) >> 7 * place & 127 | 128 * (place < 3) for place in range(_LENGTH_BYTES)]
         return self.model + _FIELD + bytes(length) + field
 
-    @staticmethod
-    def _recognizes(content: bytes) -> bool:
-        return content.startswith(b"\n")  # protobuf's tag for field 1, the pieces
+    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> "PieceVocab":
+        return PieceVocab(self.model, self.lowercase or lowercase, list(dict.fromkeys([*self.tags, *tags])))
 
-    @staticmethod
-    def _parse(content: bytes) -> "PieceVocab":
+    @classmethod
+    def parse(cls, content: bytes) -> "PieceVocab | None":
+        if not content.startswith(b"\n"):  # protobuf's tag for field 1, the pieces
+            return None
         head, found, tail = content.rpartition(_MAGIC)
         if not found:
             return PieceVocab(content)

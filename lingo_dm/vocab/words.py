@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lingo_dm.core.text import split_units
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
 from lingo_dm.vocab.counting import Counts, lowered
 from lingo_dm.vocab.options import VocabOptions
@@ -59,7 +60,7 @@ class WordVocab(Vocab):
         """Without the special tokens, so that a literal "<pad>" is a word like any other."""
         return {word: number for number, word in enumerate(self.counts, len(SPECIALS))}
 
-    def _encode(self, texts: list[str]) -> list[list[int]]:
+    def encode_texts(self, texts: list[str]) -> list[list[int]]:
         find, unknown = self._text_ids.get, self.unk_id
         sentences = (text if self.kind == "char" else text.split() for text in texts)
         return [
@@ -68,15 +69,13 @@ class WordVocab(Vocab):
         ]
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
-        return self._encode_by_unit(texts)[2]
-
-    def _encode_units(self, units: pa.Array) -> pa.LargeListArray:
+        units = split_units(texts, by_character=self.kind == "char")
         known = pa.array(self.counts.keys(), pa.large_string())
-        places = pc.index_in(lowered(units) if self.lowercase else units, known)
+        places = pc.index_in(lowered(units.distinct) if self.lowercase else units.distinct, known)
         ids = places.fill_null(self.unk_id - len(SPECIALS)).to_numpy() + len(SPECIALS)
-        return pa.LargeListArray.from_arrays(np.arange(len(ids) + 1), ids)
+        return pa.LargeListArray.from_arrays(units.offsets, ids[units.indices])
 
-    def _decode(self, rows: list[list[int]]) -> list[str]:
+    def decode_rows(self, rows: list[list[int]]) -> list[str]:
         if min((min(row, default=0) for row in rows), default=0) < 0:
             raise IndexError("negative id")
         glue = "" if self.kind == "char" else " "
@@ -94,12 +93,15 @@ class WordVocab(Vocab):
         }
         return json.dumps(content, ensure_ascii=False).encode()
 
-    @staticmethod
-    def _recognizes(content: bytes) -> bool:
-        return content.startswith(b"{")
+    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> "WordVocab":
+        """Its words were counted with their case or without, so `lowercase` cannot change."""
+        tags = list(dict.fromkeys([*self.tags, *tags]))
+        return WordVocab(
+            self.kind, self.counts, self.num_sentences, self.longest_sentence, self.lowercase, tags
+        )
 
-    @staticmethod
-    def _parse(content: bytes) -> "WordVocab":
+    @classmethod
+    def parse(cls, content: bytes) -> "WordVocab | None":
         stored = json.loads(content)
         require_known_format(stored)
         del stored["format"]

@@ -7,7 +7,7 @@ from lingo_dm import LingoError
 from lingo_dm.batching.cutting import Budget, cut_in_order
 from lingo_dm.batching.mixing import Mix
 from lingo_dm.batching.plan import Plan
-from lingo_dm.batching.position import Course
+from lingo_dm.batching.position import Schedule
 
 BUDGETS = st.one_of(
     st.builds(Budget, st.integers(80, 900), st.just(0), st.booleans()),
@@ -76,17 +76,17 @@ ROOMY = BUDGETS.filter(lambda budget: budget.batch_size or budget.max_tokens >= 
 @pytest.mark.filterwarnings("error")
 def test_an_epoch_is_finished_whatever_shapes_it_passes_through(legs):
     src, tgt = lengths(6000)
-    seen, place, count = [], None, 0
+    seen, position, count = [], None, 0
     for number, (budget, ranks, share) in enumerate(legs):
-        course = Course(Plan(src, tgt, Mix((6000,), (6000,)), budget, 3, ranks), "data", place)
-        left = course.locate(count)[2]
+        schedule = Schedule(Plan(src, tgt, Mix((6000,), (6000,)), budget, 3, ranks), "data", position)
+        left = schedule.locate(count)[2]
         steps = left if number == len(legs) - 1 else int(left * share)
         for rank in range(ranks):
-            seen += [rows for (rows, _), _ in zip(course.batches(count, rank), range(steps), strict=False)]
+            seen += [rows for (rows, _), _ in zip(schedule.batches(count, rank), range(steps), strict=False)]
         count += steps
-        place = course.place(count)
+        position = schedule.position(count)
     assert sorted(np.concatenate(seen)) == list(range(6000))
-    assert course.locate(count)[:2] == (1, 0)
+    assert schedule.locate(count)[:2] == (1, 0)
 
 
 @given(st.lists(st.integers(2, 1200), max_size=60), BUDGETS, st.integers(1, 5))

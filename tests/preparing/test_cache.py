@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import os
@@ -62,15 +63,48 @@ def test_an_edit_that_keeps_size_and_time_is_seen(tmp_path):
     assert not any("Anna" in text for text in dm.train_dataset.src_sentences)
 
 
-def test_any_truncated_cache_file_is_built_again(tmp_path):
-    expected, folder = pairs_of(module_of(tmp_path).train_dataset), folder_of(module_of(tmp_path))
-    for name in [
-        path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.stat().st_size
-    ]:
-        size = (folder / name).stat().st_size
-        os.truncate(folder / name, size // 2)
-        assert pairs_of(module_of(tmp_path).train_dataset) == expected
-        assert (folder / name).stat().st_size == size
+def truncate(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def flip_a_bit(path):
+    content, before = bytearray(path.read_bytes()), path.stat()
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize("damage", [truncate, flip_a_bit, os.unlink])
+def test_any_damaged_cache_file_is_built_again(tmp_path, damage):
+    expected = pairs_of(module_of(tmp_path, 100).train_dataset)
+    files = [path for path in (tmp_path / "cache").glob("*/*") if path.stat().st_size]
+    assert len(files) > 12
+    for path in files:
+        content = path.read_bytes()
+        damage(path)
+        assert pairs_of(module_of(tmp_path, 100).train_dataset) == expected
+        assert path.read_bytes() == content
+
+
+def test_a_file_too_large_to_check_each_time_is_checked_once_written_to(tmp_path, monkeypatch):
+    monkeypatch.setattr("lingo_dm.store.manifest._ALWAYS_CHECKED", 0)
+    dm = module_of(tmp_path)
+    expected, path = dm.train_dataset[200][0].tolist(), folder_of(dm) / "train-0.ids"
+    time.sleep(0.02)  # the change time moves by the kernel's tick
+    with open(path, "r+b") as file:
+        file.write(bytes(path.stat().st_size))
+    dm.prepare_data()
+    assert dm.train_dataset[200][0].tolist() == expected
+
+
+def test_a_corpus_is_read_and_checked_once_whatever_follows(tmp_path, capsys):
+    other = write_pairs(tmp_path / "other", toy_pairs(100, 1))
+    module_of(tmp_path).prepare_data()
+    assert "Checking train" in capsys.readouterr().err
+    for change in ({"seed": 1}, {"vocab": {"kind": "word"}}, {"train": [other, tmp_path / "train.{lang}"]}):
+        module_of(tmp_path, **change).prepare_data()
+        steps = capsys.readouterr().err
+        assert "Encoding" in steps and " train\n" not in steps and "\r" not in steps
 
 
 def test_a_cut_gzip_file_is_an_error(tmp_path):
@@ -96,20 +130,6 @@ def test_an_input_that_changes_during_the_run_is_an_error(tmp_path):
         NMTDataModule(Growing(tmp_path / "input.txt")).prepare_data()
 
 
-class Roundabout(DataSource):
-    def pairs(self):
-        with open(os.environ["ROUNDABOUT"]) as file:
-            yield from ((line, line.upper()) for line in file)
-
-
-def test_a_file_that_a_source_opens_without_naming_is_never_stale(tmp_path, monkeypatch):
-    monkeypatch.setenv("ROUNDABOUT", str(tmp_path / "input"))
-    for word in ("one", "two", "one"):
-        (tmp_path / "input").write_text(word)
-        assert pairs_of(NMTDataModule(Roundabout()).train_dataset) == [(word, word.upper())]
-    assert len(list((tmp_path / "cache").glob("*/manifest.json"))) == 2
-
-
 def test_a_full_disk_is_a_message_and_leaves_nothing(tmp_path):
     write_pairs(tmp_path / "train", toy_pairs(4000))
     python(*PREPARE, "--data.cache_dir=warm", cwd=tmp_path)
@@ -130,7 +150,7 @@ lingo_dm.cli.main(sys.argv[2:])
 
 
 @pytest.mark.parametrize(
-    "stage", ["check_alignment", "clean", "make_vocabs", "write_set", "write_report", "write_manifest"]
+    "stage", ["check_alignment", "rejected_by", "make_vocabs", "write_sets", "write_report", "write_manifest"]
 )
 def test_the_run_after_a_kill_is_right(tmp_path, stage):
     dm = module_of(tmp_path, max_length=256)
@@ -153,6 +173,7 @@ def test_two_preparations_at_once_do_the_work_once(tmp_path):
     (tmp_path / "slow.py").write_text(
         "import os, time, lingo_dm\n"
         "class Slow(lingo_dm.PairFilter):\n"
+        "    cache_version = 1\n"
         "    def keep(self, src, tgt):\n"
         "        open(os.path.join(os.environ['LINGO_DM_CACHE'], f'ran{os.getpid()}'), 'w').close()\n"
         "        time.sleep(0.004)\n"
@@ -175,6 +196,19 @@ def test_clearing_spares_a_folder_in_use_and_the_users_files(tmp_path, capsys):
     assert main(["cache", "clear"]) == 0
     assert folder_of(used).exists() and own.exists() and not idle.exists()
     assert len(pairs_of(dataset)) == 380
+    del used, dataset
+    gc.collect()
+    assert main(["cache", "clear"]) == 0
+    assert {path.name for path in (tmp_path / "cache").iterdir()} == {"locks", own.name}
+
+
+def test_clearing_one_folder_keeps_the_corpus_that_another_needs(tmp_path, capsys):
+    first, _ = (folder_of(module_of(tmp_path, seed=seed)) for seed in (0, 1))
+    gc.collect()
+    assert main(["cache", "clear", first.name[:8]]) == 0 and not first.exists()
+    capsys.readouterr()
+    module_of(tmp_path, seed=1).prepare_data()
+    assert capsys.readouterr().err == ""
 
 
 def test_dask_gives_the_local_result_although_a_worker_dies(tmp_path):

@@ -143,11 +143,11 @@ def test_unequal_files_are_an_error_unless_repaired(tmp_path, settings):
         module_of(tmp_path, train=slipped(tmp_path, toy_pairs(800)), **settings).prepare_data()
 
 
-def test_unrelated_text_is_refused_and_nothing_is_written(tmp_path):
+def test_unrelated_text_is_refused_and_nothing_is_prepared(tmp_path):
     pairs = [(en, de) for (en, _), (_, de) in zip(toy_pairs(600), toy_pairs(600, 1), strict=True)]
     with pytest.raises(LingoError, match='on_misaligned="ignore"'):
         module_of(tmp_path, pairs).prepare_data()
-    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["locks"]
+    assert not list((tmp_path / "cache").glob("*/report.json"))
 
 
 def test_supplied_sets_are_warned_of_and_never_repaired(tmp_path):

@@ -1,12 +1,8 @@
 """Custom sources, fingerprints and configs."""
 
-import copy
-import dataclasses
 import enum
 import os
 import pickle
-import subprocess
-import sys
 import time
 from collections import namedtuple
 from fractions import Fraction
@@ -18,8 +14,9 @@ import pytest
 from jsonargparse import ArgumentParser
 
 from examples.atis_source import AtisSource
-from lingo_dm import Corpus, DataSource, LingoError, load_data
+from lingo_dm import Corpus, DataSource, LingoError, LingoWarning, load_data
 from lingo_dm.sources import as_source
+from lingo_dm.sources.class_path import plain
 
 
 class Listed(DataSource):
@@ -28,16 +25,6 @@ class Listed(DataSource):
 
     def pairs(self):
         yield from self.rows
-
-
-@dataclasses.dataclass(frozen=True)
-class FromFolder(DataSource):
-    name: str
-    folder: Path
-
-    def pairs(self):
-        for path in sorted(self.folder.glob("*.txt")):
-            yield path.stem, path.read_text()
 
 
 def test_pairs_records_and_types(pairs):
@@ -95,112 +82,47 @@ def test_the_fingerprint_of_data_in_memory():
     frames = [
         pd.DataFrame({"src": src, "tgt": ["x", "y"]}) for src in (["ab", "c"], ["a", "bc"], ["ab", "d"])
     ]
-    for make in (
-        Corpus,
-        Listed,
-        lambda frame: Listed(frame.to_numpy().tolist() * 1000),
-        lambda f: Listed([Corpus(f)]),
-    ):
+    for make in (Corpus, lambda frame: Corpus(frame.to_numpy().tolist())):
         assert len({make(frame).fingerprint() for frame in frames}) == 3
         assert make(frames[0]).fingerprint() == make(frames[0].copy()).fingerprint()
 
 
-def test_the_fingerprint_leaves_what_is_read_once_unread(write, pairs):
-    assert len({Listed((word, word) for word in words).fingerprint() for words in ("ab", "cd")}) == 2
-    with open(write("a.txt", "dog\n")) as file:
-        assert Listed(file).paths() == ["a.txt"]
-        assert file.read() == "dog\n"
-
-
-def test_a_tag_counts_where_the_generator_reads_it():
-    class Tagged(Listed):
-        def pairs(self):
-            yield self.tag, "b"
-
-    for kind, count in ((Listed, 1), (Tagged, 2)):
-        sources = [kind([]), kind([])]
-        sources[0].tag = "bt"
-        assert len({source.fingerprint() for source in sources}) == count
-
-
-def test_the_fingerprint_of_a_folder(write, pairs):
-    write("data/dog.txt", "Hund")
-    source = FromFolder("pets", Path("data"))
-    assert (pairs(source), source.paths(), source.name) == ([("dog", "Hund")], ["data/dog.txt"], "pets")
-    before = source.fingerprint()
-    write(f"data/cache/{'a' * 32}/ids", ""), write("data/cache/locks/a", ""), write("data/.DS_Store", "")
-    assert copy.deepcopy(source).fingerprint() == before
-    edit_in_disguise("data/dog.txt")
-    assert source.fingerprint() != before
-
-
-def test_what_the_generator_sets_does_not_count():
-    calls = []
-
-    class Counting(DataSource):
-        runs = 0
-
-        def __init__(self):
-            self.seen, self.limit, self.rng = [], 1, np.random.default_rng(0)
-
-        def pairs(self):
-            type(self).runs += 1
-            calls.append(1)
-            self.seen.append(self.rng.random())
-            self.done = True
-            yield "a", "b"
-
-    source = Counting()
-    before = source.fingerprint()
-    for _ in range(2):
-        load_data(source)
-        assert source.fingerprint() == Counting().fingerprint() == before
-    source.weight = 2
-    assert source.fingerprint() == before
-    source.limit = 2
-    assert source.fingerprint() != before
-
-
-SCRIPT = """
-import re
-from lingo_dm import DataSource
-ENDING = "!"
-def shout(text): return re.sub("a", "b", text).upper() + ENDING
-class Mine(DataSource):
-    def __init__(self): self.stop, self.pattern = {"x", "y", "z"}, re.compile("p")
-    def pairs(self):
-        for line in open("words.txt"):
-            if line not in {"q", "r", "s"}: yield line, shout(line)
-"""
-
-
-def test_the_fingerprint_follows_code_and_is_the_same_in_each_process(write):
-    def fingerprint(script):
-        scope = {"__name__": "mine"}
-        exec(script, scope)
-        return scope["Mine"]().fingerprint()
-
-    write("words.txt", "dog\n")
-    edits = [("", ""), ("upper", "lower"), ('"!"', '"?"'), ('"q"', '"t"'), ('"p"', '"o"')]
-    seen = {fingerprint(SCRIPT.replace(*edit)) for edit in edits}
-    assert fingerprint(SCRIPT + "learning_rate = 1") in seen
-    write("words.txt", "cat\n")
-    assert len(seen | {fingerprint(SCRIPT)}) == len(edits) + 1
-    command = [sys.executable, write("mine.py", SCRIPT + "print(Mine().fingerprint())")]
+def test_paths_are_the_arguments_that_name_files(write):
+    names = [write(name, "") for name in ("a.txt", "data/b.txt", "c.tsv")]
     assert (
-        len({subprocess.check_output(command, env={**os.environ, "PYTHONHASHSEED": seed}) for seed in "12"})
-        == 1
+        Listed([names[0], {"x": Path(names[1])}, Corpus("*.tsv"), "data", "absent", "x" * 999]).paths()
+        == names
     )
+
+
+def test_a_list_of_pairs_is_a_corpus(write, pairs):
+    listed = [("dog", "Hund"), ["cat", "Katze"]]
+    assert (
+        pairs(listed)
+        == pairs(zip(["dog", "cat"], ["Hund", "Katze"], strict=True))
+        == list(map(tuple, listed))
+    )
+    with pytest.raises(LingoError, match=r"Corpus\(src_path, tgt_path\)"):
+        load_data([(write("a.en", "dog"), write("a.de", "Hund"))])
+
+
+def test_the_pairs_of_a_corpus_subclass_are_used(write, pairs):
+    class Loud(Corpus):
+        def pairs(self):
+            return ((src.upper(), tgt) for src, tgt in super().pairs())
+
+    write("a.en", "dog\n"), write("a.de", "Hund\n"), write("a.tsv", "x\ty\tz\n1\tdog\tHund\nshort\n")
+    assert pairs(Loud("a.{lang}"), "en", "de") == [("DOG", "Hund")]
+    with pytest.warns(LingoWarning, match="a.tsv, line 3"):
+        assert pairs(Loud("a.tsv", src_col="y", tgt_col="z", on_malformed="skip")) == [("DOG", "Hund")]
 
 
 def test_configs(write):
     corpus = Corpus(Path(write("a.tsv", "dog\tHund\n")), src_col=1, weight=2, tag="bt")
     arguments = {"path": "a.tsv", "src_col": 1, "weight": 2, "tag": "bt"}
-    assert corpus.to_config() == {"class_path": "lingo_dm.Corpus", "init_args": arguments}
-    for same in (as_source(corpus.to_config()), as_source(arguments), pickle.loads(pickle.dumps(corpus))):
-        assert (same.fingerprint(), same.to_config()) == (corpus.fingerprint(), corpus.to_config())
-    assert Listed([("a", "b")], api_key="hunter2").to_config()["init_args"] == {"rows": [["a", "b"]]}
-    assert Corpus(pd.DataFrame()).to_config() is None
+    assert plain(corpus) == {"class_path": "lingo_dm.Corpus", "init_args": arguments}
+    for same in (as_source(plain(corpus)), as_source(arguments), pickle.loads(pickle.dumps(corpus))):
+        assert (same.fingerprint(), plain(same)) == (corpus.fingerprint(), plain(corpus))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pytest
 
 from lingo_dm import Corpus, LingoError, load_data, parallel_txt_to_dataframe
-from lingo_dm.sources import read_lines
+from lingo_dm.formats.lines import read_lines
 
 DOG = [("dog", "Hund")]
 CODECS = {

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from lingo_dm import DataSource, LingoError, LingoWarning, load_data, save_data
 from lingo_dm.cli import main
-from lingo_dm.sources import atomic_write
+from lingo_dm.files.atomic import atomic_write
 
 AWKWARD = [
     '"',

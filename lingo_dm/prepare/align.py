@@ -1,0 +1,72 @@
+"""The second step: diagnose a corpus, and repair it or refuse it."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lingo_dm.alignment import AlignmentCheck, check_alignment, measure_rows
+from lingo_dm.core.rows import SIDES, as_dropped, count_lines
+from lingo_dm.core.workers import progress, run_all
+from lingo_dm.store.cache import Cache, Facts
+from lingo_dm.store.parts import Part, list_shards
+from lingo_dm.store.shards import Shard, spool, write_table
+
+_RANGES_SHOWN = 5
+
+
+def align(
+    part: Part, policy: Any, keep_merged: bool, drops_non_translations: bool, cache: Cache, executor: Executor
+) -> Part:
+    """`policy` is a value of `on_misaligned`."""
+
+    def build(folder: Path) -> Facts:
+        rows, calls = part.read(), ((shard,) for shard in part.shards)
+        measures = np.concatenate(list(run_all(executor, f"Measuring {part.name}", _measure, calls)))
+        with progress(f"Checking {part.name}"):
+            check = check_alignment(rows, measures, part.files, policy, keep_merged, drops_non_translations)
+        facts = {"before": check.before.to_dict(), "warnings": check.warnings}
+        return facts if check.rows is rows else {**facts, **_write_repair(part, check, folder)}
+
+    if policy == "ignore":
+        return part
+    return part.then(cache.step("align-", part.key(policy, keep_merged, drops_non_translations), build))
+
+
+def _measure(shard: Shard) -> np.ndarray:
+    return measure_rows(pa.table([shard.side(name) for name in SIDES], SIDES))
+
+
+def _write_repair(part: Part, check: AlignmentCheck, folder: Path) -> Facts:
+    shards = list(spool([check.rows], folder))
+    # Against the reader's own count, and from what is on disk: repair does not vouch for itself.
+    accounted = sum(map(count_lines, [check.dropped, check.joined, *(shard.read() for shard in shards)]))
+    if not np.array_equal(accounted, np.array(part.fact("lines"), np.uint64)):
+        raise RuntimeError(f"The repair of {part.name} lost or repeated a line. Please report this bug.")
+    write_table(as_dropped(check.dropped, part.files, "unaligned"), folder / "dropped.arrow")
+    write_table(check.repaired, folder / "repaired.arrow")
+    return {
+        "shards": list_shards(shards),
+        "after": check.after and check.after.to_dict(),
+        "repaired": len(check.repaired),
+        "left_out": len(check.dropped),
+        "repair_samples": _repair_samples(check, part.files),
+        "lone_lines": sum(check.dropped[side].null_count for side in SIDES),
+        "joined_lines": int(count_lines(check.joined)[:, 0].sum()),
+    }
+
+
+def _repair_samples(check: AlignmentCheck, files: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
+    """The sample rows of the first suspect ranges, each with the target that it has now."""
+    numbers, rows, shown = {src: number for number, (src, _) in enumerate(files)}, check.rows, []
+    for suspect in check.before.suspects[:_RANGES_SHOWN]:
+        in_file = pc.equal(rows["file"], numbers[suspect.src_file])
+        for sample in suspect.samples:
+            row = pc.index(pc.and_(in_file, pc.equal(rows["src_line"], sample.line)), True).as_py()
+            after = rows["tgt"][row].as_py() if row >= 0 else None
+            shown.append({"line": sample.line, "src": sample.src, "before": sample.tgt, "after": after})
+    return shown

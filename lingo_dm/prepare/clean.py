@@ -1,0 +1,53 @@
+"""The fourth step, taken once for each group of rules: mark the rows that they reject."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from lingo_dm.cleaning.pair_filter import PairFilter, reason_of, rejected_by
+from lingo_dm.core.workers import progress, run_all
+from lingo_dm.store.cache import Cache, Facts
+from lingo_dm.store.parts import LEDGER_FILE, Part, each_shard
+from lingo_dm.store.shards import Shard, select_rows
+
+
+def clean(part: Part, rules: Sequence[PairFilter], cache: Cache, executor: Executor) -> Part:
+    """Each rule sees the rows that the steps before have kept."""
+    fingerprints = [rule.fingerprint(*part.direction[:2]) for rule in rules]
+    reasons = list(map(reason_of, rules))
+
+    def build(folder: Path) -> Facts:
+        ledger = part.ledger()
+        remaining = ledger.rows("train")
+        for rule, reason, fingerprint in zip(rules, reasons, fingerprints, strict=True):
+            rejected = remaining.copy()
+            rejected[remaining] = _apply(rule, part, remaining, executor if fingerprint else None)
+            ledger.move(rejected, reason)
+        ledger.codes.tofile(folder / LEDGER_FILE)
+        return {"fates": ledger.fates}
+
+    return part.then(
+        cache.step("clean-", part.key(fingerprints, reasons) if all(fingerprints) else None, build)
+    )
+
+
+def _apply(rule: PairFilter, part: Part, rows: np.ndarray, executor: Executor | None) -> np.ndarray:
+    """Which of the masked rows it rejects. With no executor it runs here, on one shard after another."""
+    step = f"Filtering {part.name}: {reason_of(rule)}"
+    calls = [(rule, shard, rows[span]) for _, shard, span in each_shard([replace(part, start=0)])]
+    if executor and not rule.whole_corpus:
+        return np.concatenate(list(run_all(executor, step, _in_shard, calls)))
+    with progress(step):
+        if rule.whole_corpus:
+            return rejected_by(
+                rule, pa.concat_tables(select_rows(shard.read(), own) for _, shard, own in calls)
+            )
+        return np.concatenate([_in_shard(*call) for call in calls])
+
+
+def _in_shard(rule: PairFilter, shard: Shard, rows: np.ndarray) -> np.ndarray:
+    return rejected_by(rule, select_rows(shard.read(), rows))

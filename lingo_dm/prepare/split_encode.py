@@ -1,0 +1,79 @@
+"""The split and the vocabulary, which depend on each other.
+
+Held-out text must not reach the vocabulary, so the split comes first. But only the vocabulary says which
+pairs are too long, and a held-out pair that is too long is replaced by the next in line. So the
+vocabulary is trained without those next in line too. Should they not suffice, it is trained again without
+the pairs that did move up. That takes a `max_length` which most pairs exceed.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+
+import numpy as np
+
+from lingo_dm.prepare.encode import Encoded, encode
+from lingo_dm.prepare.split import Splitter
+from lingo_dm.prepare.train_vocab import make_vocabs
+from lingo_dm.store.ledger import Ledger
+from lingo_dm.store.parts import Part
+from lingo_dm.store.recipe import Recipe
+from lingo_dm.vocab.tags import needed_tags, opening_tags, require_tags
+
+_MOST_SPARE = 0.1  # of the training pairs: the vocabulary must have text left to learn from
+_USUAL_FRAME = 4  # tokens: BOS, two tags and EOS
+
+
+def split_and_encode(
+    parts: Sequence[Part],
+    scan: np.ndarray,
+    cleaned: Ledger,
+    recipe: Recipe,
+    scratch: Path,
+    executor: Executor,
+) -> tuple[Ledger, Encoded]:
+    """The final fate of each row, and the ids. For a given vocabulary, the split is always the same."""
+    splitter = Splitter(parts, scan, recipe.val, recipe.test, recipe.seed, recipe.drop_leakage)
+    tags = needed_tags(part.direction for part in parts if part.role == "train")
+    if recipe.fixed:
+        require_tags(tags, recipe.fixed.src.tags)
+
+    def split_without(too_long: np.ndarray, spare: int = 0) -> Ledger:
+        ledger = cleaned.copy()
+        ledger.move(too_long & (not recipe.cuts_too_long), "too_long")
+        return splitter.split(ledger, spare)
+
+    too_long, vocab_rows = _surely_too_long(parts, scan, recipe, tags), cleaned.rows("train")
+    split = split_without(too_long)
+    while True:
+        spare = _spare_rows(split, cleaned, scan, recipe)
+        vocab_rows &= (split_without(too_long, spare) if spare else split).rows("train")
+        vocabs = recipe.fixed or make_vocabs(
+            parts, scan, vocab_rows, recipe.vocab, recipe.existing, tags, executor
+        )
+        encoded = encode(parts, cleaned.kept(), vocabs, recipe.framing, scratch, executor)
+        expected, too_long = too_long, encoded.widths > recipe.max_length
+        if ((expected != too_long) & cleaned.rows("train")).any():
+            split = split_without(too_long)
+        if all(recipe.existing) or not (vocab_rows & split.held_out()).any():
+            return split, encoded
+
+
+def _surely_too_long(parts: Sequence[Part], scan: np.ndarray, recipe: Recipe, tags: list[str]) -> np.ndarray:
+    """A first guess: in a vocabulary that is trained here, a word is at least one token."""
+    too_long = np.zeros(len(scan), np.bool_)
+    for part in parts if not any(recipe.existing) else ():
+        if part.role == "train":
+            src, tgt = scan["chars" if recipe.vocab.kind == "char" else "words"][part.span].T
+            src = src + len(opening_tags(part.direction, tags))
+            too_long[part.span] = np.maximum(src, tgt) + 2 > recipe.max_length  # with BOS and EOS
+    return too_long
+
+
+def _spare_rows(split: Ledger, cleaned: Ledger, scan: np.ndarray, recipe: Recipe) -> int:
+    """One for each held-out pair that may turn out too long, at worst a token for each character."""
+    if all(recipe.existing) or recipe.cuts_too_long or not recipe.vocab.has_pieces:
+        return 0
+    characters = scan["chars"][split.held_out() & cleaned.rows("train")].max(axis=1)
+    at_risk = np.count_nonzero(characters + _USUAL_FRAME > recipe.max_length)
+    return min(int(at_risk), int(np.count_nonzero(split.rows("train")) * _MOST_SPARE))
