@@ -1,8 +1,7 @@
 """Finding where the two sides of a corpus are out of step, and pairing them anew."""
 
 from lingo_dm.alignment.aligner.documents import Bead, align_documents, align_one_to_one
-from lingo_dm.alignment.diagnosis.diagnose import diagnose_rows
-from lingo_dm.alignment.diagnosis.frames import diagnose_alignment, shuffle_target_side
+from lingo_dm.alignment.diagnosis.diagnose import diagnose_alignment, diagnose_rows, shuffle_target_side
 from lingo_dm.alignment.diagnosis.result import Diagnosis
 from lingo_dm.alignment.diagnosis.row_lexicon import find_non_translations
 from lingo_dm.alignment.features.measures import measure_rows

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,9 +19,14 @@ from lingo_dm.alignment.diagnosis.slips import (
     length_correlation,
     sample_rows,
 )
-from lingo_dm.alignment.features.measures import FIRST_NUMBER, cues_of, lengths_of
+from lingo_dm.alignment.features.measures import FIRST_NUMBER, lengths_of, markers_of, measure_rows
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import ROWS
 
-_CLEAR_LEAD = 0.8  # nats a row; below it, a short slip could hide
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CLEAR_MARGIN = 0.8  # nats a row; below it, a short slip could hide
 _CERTAIN = 3.0  # standard errors
 _PROFILE_BINS = 200
 _RANGES_WITH_SAMPLES = 100
@@ -58,6 +63,31 @@ def _starts(column: pa.ChunkedArray) -> np.ndarray:
     return np.concatenate(starts)
 
 
+def diagnose_alignment(frame: "pd.DataFrame", src_col: str = "src", tgt_col: str = "tgt") -> Diagnosis:
+    """Say whether the two columns are in step, and at which row positions they are not."""
+    sides = [_column(frame, name).astype("string").fillna("") for name in (src_col, tgt_col)]
+    lines, zeros = np.arange(1, len(frame) + 1), np.zeros(len(frame), np.int32)
+    texts = [pa.array(side, pa.large_string()) for side in sides]
+    rows = pa.table([*texts, lines, lines, zeros, zeros], schema=ROWS)
+    return diagnose_rows(rows, measure_rows(rows), [("", "")])
+
+
+def shuffle_target_side(frame: "pd.DataFrame", tgt_col: str = "tgt", seed: int = 0) -> "pd.DataFrame":
+    """A copy in which no target stays in its row: what a broken corpus looks like."""
+    order = np.random.default_rng(seed).permutation(len(frame))
+    donors = np.empty_like(order)
+    donors[order] = np.roll(order, 1)
+    shuffled = frame.copy()
+    shuffled[tgt_col] = _column(frame, tgt_col).array.take(donors)
+    return shuffled
+
+
+def _column(frame: "pd.DataFrame", name: str) -> "pd.Series":
+    if name not in frame.columns:
+        raise LingoError(f"No column {name!r} among {list(frame.columns)}. Set src_col and tgt_col.")
+    return frame[name]
+
+
 def diagnose_rows(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]]) -> Diagnosis:
     """Diagnose one whole corpus, given as a ROWS table with its `measure_rows`."""
     evidence = learn_evidence(measures)
@@ -89,7 +119,7 @@ def diagnose_rows(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, s
 
 
 def _anchor_agreement(measures: np.ndarray) -> float:
-    anchors = cues_of(measures)[..., FIRST_NUMBER:]
+    anchors = markers_of(measures)[..., FIRST_NUMBER:]
     if len(measures) >= FEWEST_ROWS:  # what stands in most rows agrees however they are paired
         anchors = anchors[..., anchors.mean(axis=0).min(axis=0) < 0.5]
     possible = anchors.sum(axis=2).min(axis=1).sum()
@@ -100,7 +130,7 @@ def _examine(rows: pa.Table, evidence: RowEvidence) -> tuple[list[Run], "_Contra
     """By the measures alone where they are clear, and otherwise with the help of words."""
     doc_starts = _starts(rows["doc"])
     (slips, borderline), contrast = find_slips(evidence, doc_starts), _contrast(evidence)
-    if not borderline and (contrast.lead >= _CLEAR_LEAD or any(slip.offset for slip in slips)):
+    if not borderline and (contrast.margin >= _CLEAR_MARGIN or any(slip.offset for slip in slips)):
         return slips, contrast
     with_words = replace(evidence, words=_learn_words(rows, evidence))
     if with_words.words is None:
@@ -131,7 +161,7 @@ class _Contrast(NamedTuple):
     """How much better rows score as paired than with their neighbours' targets."""
 
     profile: list[ProfileBin]
-    lead: float  # in nats a row
+    margin: float  # in nats a row
     certainty: float  # in standard errors
 
 
@@ -150,8 +180,8 @@ def _contrast(evidence: RowEvidence) -> _Contrast:
     if informative < FEWEST_ROWS:
         return _Contrast(profile, 0.0, 0.0)
     paired -= mispaired
-    lead = float(paired.sum())
-    return _Contrast(profile, lead / informative, lead / float(np.square(paired).sum() + 1) ** 0.5)
+    margin = float(paired.sum())
+    return _Contrast(profile, margin / informative, margin / float(np.square(paired).sum() + 1) ** 0.5)
 
 
 def _describe(rows: pa.Table, files: list[tuple[str, str]], slips: list[Run]) -> list[SuspectRange]:

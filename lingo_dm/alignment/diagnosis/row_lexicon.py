@@ -1,4 +1,4 @@
-"""The evidence of words for whole rows, where lengths and cues are not enough."""
+"""The evidence of words for whole rows, where lengths and markers are not enough."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -25,12 +25,12 @@ class HeldOutWords:
 
     def __init__(self, src: Side, tgt: Side, informative: np.ndarray) -> None:
         self._count = len(src)
-        self._judges = WordEvidence(src, tgt), WordEvidence(src, tgt)
+        self._folds = WordEvidence(src, tgt), WordEvidence(src, tgt)
         rows = np.flatnonzero(informative)
-        for parity, judge in enumerate(self._judges):
+        for parity, fold in enumerate(self._folds):
             others = rows[rows % 2 != parity]
             for _ in range(2):
-                judge.learn(Path(_spans(others, others), np.ones(len(others))))
+                fold.learn(Path(_spans(others, others), np.ones(len(others))))
         # Words that stand in every row score at any offset.
         self._chance = 0.0
         chance = self.score(0, min(self._count, 1000), (5,))
@@ -49,11 +49,11 @@ class HeldOutWords:
     def score(self, start: int, stop: int, offsets: Sequence[int]) -> np.ndarray:
         """By (row, offset): log likelihood ratios, translation against chance."""
         scores = np.zeros((stop - start, len(offsets)), np.float32)
-        for parity, judge in enumerate(self._judges):
+        for parity, fold in enumerate(self._folds):
             rows = np.arange(start + (start + parity) % 2, stop, 2)
             for column, offset in enumerate(offsets):
                 inside = rows[(rows + offset >= 0) & (rows + offset < self._count)]
-                scores[inside - start, column] = judge.score(_spans(inside, inside + offset)) - self._chance
+                scores[inside - start, column] = fold.score(_spans(inside, inside + offset)) - self._chance
         return scores
 
 

@@ -17,7 +17,7 @@ from lingo_dm.alignment.diagnosis.row_model import (
     informative_rows,
 )
 from lingo_dm.alignment.features.lengths import length_bins
-from lingo_dm.alignment.features.measures import FIRST_NAME, FIRST_NUMBER, cues_of, lengths_of
+from lingo_dm.alignment.features.measures import FIRST_NAME, FIRST_NUMBER, lengths_of, markers_of
 
 FEWEST_ROWS = 20  # below this, nothing is learnt or judged
 _SWITCH_COST = 8.0
@@ -62,16 +62,16 @@ def learn_evidence(measures: np.ndarray) -> RowEvidence:
     return RowEvidence(measures, informative, model)
 
 
-class Findings(NamedTuple):
+class SlipSearch(NamedTuple):
     slips: list[Run]
     borderline: bool  # some stretch came close to the mark, on either side of it
 
 
-def find_slips(evidence: RowEvidence, doc_starts: np.ndarray) -> Findings:
+def find_slips(evidence: RowEvidence, doc_starts: np.ndarray) -> SlipSearch:
     """Stretches of rows that are far better explained by another offset, or by none, than as paired."""
     count = len(evidence.measures)
     if evidence.informative.sum() < FEWEST_ROWS:
-        return Findings([], False)
+        return SlipSearch([], False)
     costs = np.full(count, _SWITCH_COST, np.float32)
     costs[doc_starts] -= min(np.log(count / len(doc_starts)), _SWITCH_COST / 2)  # documents slip whole
     needed = 14 + 1.5 * np.log(count)  # nats; a longer corpus has more chances of a bad stretch
@@ -87,7 +87,7 @@ def find_slips(evidence: RowEvidence, doc_starts: np.ndarray) -> Findings:
             slips.append(Run(start, stop, _likely_offset(evidence, runs)))
         elif unrelated > needed:
             slips.append(Run(start, stop, _far_offset(evidence, start, stop)))
-    return Findings(slips, bool(borderline))
+    return SlipSearch(slips, bool(borderline))
 
 
 def _gain_if_shifted(evidence: RowEvidence, runs: list[Run]) -> float:
@@ -129,7 +129,7 @@ def _should_agree(measures: np.ndarray) -> bool:
         return False
     if are_sentences(measures) and np.log1p(lengths_of(measures)).std(axis=0).min() > 0.15:
         return True
-    numbers = cues_of(measures)[..., FIRST_NUMBER:FIRST_NAME]
+    numbers = markers_of(measures)[..., FIRST_NUMBER:FIRST_NAME]
     numbers = numbers[..., numbers.mean(axis=0).max(axis=0) < 0.5]
     return bool(np.mean(numbers.sum(axis=2).min(axis=1) > 0) > 0.5)
 
@@ -206,8 +206,8 @@ def steady_runs(evidence: RowEvidence, start: int, src_stop: int, tgt_stop: int)
         size = 4 * _PROBE
         while True:
             stop = min(row + size, limit)
-            lead = evidence.follow(row, np.full(stop - row, _SWITCH_COST, np.float32), offset)[0]
-            reached = lead.stop if lead.offset == offset else row
+            head = evidence.follow(row, np.full(stop - row, _SWITCH_COST, np.float32), offset)[0]
+            reached = head.stop if head.offset == offset else row
             if reached < stop - _PROBE // 2 or stop == limit:
                 break
             row, size = stop - _PROBE // 2, min(2 * size, BLOCK)  # the last rows of a block are unsure

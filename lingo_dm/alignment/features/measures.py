@@ -17,8 +17,8 @@ from lingo_dm.alignment.features.characters import (
 from lingo_dm.core.arrays import kernel, text_buffers
 
 # Four uint32 fields. The first is a 16-bit digest of the text above its 16-bit length.
-# The others are sets of 96 "cue" bits: punctuation marks, then hashed numbers, then hashed names.
-CUES = 96
+# The others are sets of 96 "marker" bits: punctuation marks, then hashed numbers, then hashed names.
+MARKERS = 96
 FIRST_NUMBER, FIRST_NAME = 7, 32
 NAME_LETTERS = 4  # enough to tell names apart, and short of most endings
 
@@ -39,8 +39,8 @@ def lengths_of(measures: np.ndarray) -> np.ndarray:
     return (measures[..., 0] & 0xFFFF).astype(np.int32)
 
 
-def cues_of(measures: np.ndarray) -> np.ndarray:
-    """The cue bits, unpacked along the last axis."""
+def markers_of(measures: np.ndarray) -> np.ndarray:
+    """The marker bits, unpacked along the last axis."""
     fields = np.ascontiguousarray(measures[..., 1:], "<u4")
     return np.unpackbits(fields.view(np.uint8), axis=-1, bitorder="little").view(bool)
 

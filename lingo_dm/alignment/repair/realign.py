@@ -23,7 +23,7 @@ from lingo_dm.alignment.features.word_ids import split_words
 _MARGIN = 40  # rows on either hand of a break that the aligner sees too: breaks are placed roughly
 _WINDOW = 6000  # rows aligned at once, which bounds memory
 _PATIENCE = 2  # unrelated windows in a row before the rest of a stretch is given up
-_TEACHING_ROWS = 3000
+_TRAINING_ROWS = 3000
 
 
 class Stretch(NamedTuple):
@@ -84,17 +84,17 @@ def pair_anew(
             runs.append(run)
             row, tgt_row = run.stop, run.stop + (run.offset or 0)
         stretches.append(Stretch(row, span.src_stop, tgt_row, span.tgt_stop))
-    lessons = _lessons(runs)
-    paths = _align_stretches(rows, [stretch for stretch in stretches if stretch.size], lessons)
+    training = _training_stretches(runs)
+    paths = _align_stretches(rows, [stretch for stretch in stretches if stretch.size], training)
     beads = np.concatenate(
         [np.zeros((0, 4), np.int64), *(_choose(path, suspected, keep_merged) for path in paths)]
     )
     pairing = Pairing(runs, beads[np.argsort(beads[:, 0])])
-    hopeless = _hopeless(pairing, suspects, file_spans(rows))
-    return Pairing(runs, pairing.beads[~(hopeless & suspected[:-1])[pairing.beads[:, 0]]])
+    unrelated = _unrelated_rows(pairing, suspects, file_spans(rows))
+    return Pairing(runs, pairing.beads[~(unrelated & suspected[:-1])[pairing.beads[:, 0]]])
 
 
-def _hopeless(pairing: Pairing, suspects: list[tuple[int, int]], spans: list[FileSpan]) -> np.ndarray:
+def _unrelated_rows(pairing: Pairing, suspects: list[tuple[int, int]], spans: list[FileSpan]) -> np.ndarray:
     """The rows of suspect ranges in which most lines, on both sides, found no better partner.
 
     Such a range is no slip but unrelated text, and the few pairs that the aligner sees in it are chance.
@@ -109,14 +109,14 @@ def _hopeless(pairing: Pairing, suspects: list[tuple[int, int]], spans: list[Fil
     for start, stop, offset in pairing.runs:
         if offset:
             moved[0, start:stop] = moved[1, start + offset : stop + offset] = True
-    hopeless = np.zeros(spans[-1].stop, bool)
+    unrelated = np.zeros(spans[-1].stop, bool)
     for start, stop in suspects:
         lines, shifted = present[:, start:stop].sum(axis=1), moved[:, start:stop].sum(axis=1)
         paired = np.diff(np.searchsorted(pairing.beads[:, 0], [start, stop]))[0]
         # Where only the count of lines cast the suspicion, pairs that stand in place speak for the range too.
         excused = lines[0] != lines[1] and 2 * paired >= lines.min()
-        hopeless[start:stop] = (lines - shifted).min() > shifted[0] and not excused
-    return hopeless
+        unrelated[start:stop] = (lines - shifted).min() > shifted[0] and not excused
+    return unrelated
 
 
 def _without_blank_tail(span: FileSpan, measures: np.ndarray, suspected: np.ndarray) -> FileSpan:
@@ -149,44 +149,44 @@ def _trusted_runs(evidence: RowEvidence, span: FileSpan, suspected: np.ndarray) 
         yield Run(row, span.stop, 0)
 
 
-def _lessons(runs: list[Run]) -> list[Stretch]:
+def _training_stretches(runs: list[Run]) -> list[Stretch]:
     """Trusted rows next to the breaks, aligned along with them for the lexicon to learn from."""
-    lessons = []
-    share = max(_TEACHING_ROWS // (2 * len(runs) + 1), 20)
-    for start, stop, offset in runs[: _TEACHING_ROWS // share // 2]:
+    training = []
+    share = max(_TRAINING_ROWS // (2 * len(runs) + 1), 20)
+    for start, stop, offset in runs[: _TRAINING_ROWS // share // 2]:
         middle = (start + stop) // 2
         for first, last in ((start, min(start + share, middle)), (max(stop - share, middle), stop)):
-            lessons.append(Stretch(first, last, first + (offset or 0), last + (offset or 0)))
-    return lessons
+            training.append(Stretch(first, last, first + (offset or 0), last + (offset or 0)))
+    return training
 
 
-def _align_stretches(rows: pa.Table, stretches: list[Stretch], lessons: list[Stretch]) -> Iterator[Path]:
+def _align_stretches(rows: pa.Table, stretches: list[Stretch], training: list[Stretch]) -> Iterator[Path]:
     batch: list[Stretch] = []
     batch_size = 0
     for stretch in stretches:
         failures = 0
         while stretch.size > _WINDOW and failures < _PATIENCE:
-            path, stretch, related = _align_head(rows, stretch, lessons)
+            path, stretch, related = _align_head(rows, stretch, training)
             failures = 0 if related else failures + 1
             yield path
         if failures == _PATIENCE:
             continue
         if batch_size + stretch.size > _WINDOW:
-            yield from _align_together(rows, batch + lessons)[: len(batch)]
+            yield from _align_together(rows, batch + training)[: len(batch)]
             batch, batch_size = [], 0
         batch.append(stretch)
         batch_size += stretch.size
     if batch:
-        yield from _align_together(rows, batch + lessons)[: len(batch)]
+        yield from _align_together(rows, batch + training)[: len(batch)]
 
 
-def _align_head(rows: pa.Table, stretch: Stretch, lessons: list[Stretch]) -> tuple[Path, Stretch, bool]:
+def _align_head(rows: pa.Table, stretch: Stretch, training: list[Stretch]) -> tuple[Path, Stretch, bool]:
     """The path through one window of a long stretch, the rest of the stretch, and whether it went well."""
     src_start, src_stop, tgt_start, tgt_stop = stretch
     head = Stretch(
         src_start, min(src_start + _WINDOW, src_stop), tgt_start, min(tgt_start + _WINDOW, tgt_stop)
     )
-    path = _align_together(rows, [head, *lessons])[0]
+    path = _align_together(rows, [head, *training])[0]
     sure = np.flatnonzero(path.paired & (path.confidence >= CONFIDENT))
     if len(sure) < _WINDOW // 20:
         return path, Stretch(head.src_stop, src_stop, head.tgt_stop, tgt_stop), False
@@ -221,8 +221,8 @@ def _choose(path: Path, suspected: np.ndarray, keep_merged: bool) -> np.ndarray:
     kept = sure & (single | keep_merged)
     chosen = []
     # The confident pairs that stand in place divide the path into passages.
-    posts = np.flatnonzero(sure & in_place)
-    for first, last in zip([0, *(posts + 1)], [*posts, len(single)], strict=True):
+    anchors = np.flatnonzero(sure & in_place)
+    for first, last in zip([0, *(anchors + 1)], [*anchors, len(single)], strict=True):
         if first == last:
             continue
         start, stop = path.spans[first:last, 0].min(), path.spans[first:last, 1].max()
