@@ -15,7 +15,7 @@ from lingo_dm.core.errors import LingoError
 
 Method = Literal["length", "lexical", "embedding"]
 METHODS = get_args(Method)
-CONFIDENT = 0.9
+CONFIDENT = 0.9  # over 96% of such beads agree with people's alignments (docs/documents.md)
 DEFAULT_MODEL = "sentence-transformers/LaBSE"
 
 

@@ -1,4 +1,4 @@
-"""What multilingual sentence embeddings say for a bead."""
+"""Scores from multilingual sentence embeddings."""
 
 import numpy as np
 

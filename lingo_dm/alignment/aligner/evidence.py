@@ -9,7 +9,7 @@ from lingo_dm.alignment.aligner.search import Path
 
 
 class Evidence(Protocol):
-    """Something beyond form that speaks for or against beads, in log likelihood ratios."""
+    """Something beyond shape and length that speaks for or against beads, in log likelihood ratios."""
 
     def learn(self, path: Path) -> None:
         """Adapt to the text, given the last path."""

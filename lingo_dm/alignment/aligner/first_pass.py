@@ -15,10 +15,11 @@ from lingo_dm.alignment.features.lengths import LengthModel, length_bins
 from lingo_dm.alignment.features.word_ids import Side
 from lingo_dm.core.arrays import kernel
 
-_HALF_WIDTH, _MOST_HALF_WIDTH = 600, 5000
+_HALF_WIDTH, _MOST_HALF_WIDTH = 600, 5000  # sentences off the diagonal; a node costs a byte
 _SPREAD = 0.18  # loose, since the ratio is a guess
 _RATIO_STEP = 0.03  # guesses are rounded to this, so that documents share their tables
-_RARE = 100  # sightings
+_RARE = 100  # occurrences; a commoner word matches too many sentences to place one
+# Log scores of a merged bead, of the first sentence of a gap, and of each further one.
 _MERGE, _OPEN, _EXTEND = np.float32(-1.8), np.float32(-9.0), np.float32(-1.0)
 _NEVER = np.float32(-1e30)
 # Bits of a node's record, above the two that name its best bead.
@@ -33,7 +34,7 @@ class _Document(NamedTuple):
     first_column: int  # where its target sentences start among those of all documents
 
 
-def sketch_path(src: Side, tgt: Side, corners: np.ndarray) -> Path:
+def rough_path(src: Side, tgt: Side, corners: np.ndarray) -> Path:
     """Each document takes the best of a few guesses at its length ratio.
 
     The ratio of total lengths is right if nothing is missing, that of mean lengths if nothing is merged.
@@ -84,13 +85,13 @@ def _widening_search(
 
 
 def _rare_shared_words(src: Side, tgt: Side) -> tuple[np.ndarray, ...]:
-    """By word: where its target sentences start in a list, that list, and the worth of a match."""
+    """By word: where its target sentences start in a list, that list, and the score of a match."""
     most, alike = np.maximum(np.maximum(src.word_counts, tgt.word_counts), 1), src.likeness(tgt)
     rare = (alike >= 0.5) & (most <= min(_RARE, len(tgt) / 10))
     sentences = np.repeat(np.arange(len(tgt)), np.diff(tgt.starts))[rare[tgt.words]]
     starts = np.concatenate([[0], np.cumsum(tgt.word_counts * rare)])
-    worth = 0.5 * alike * np.log1p(np.minimum(len(tgt) / most, 200))
-    return starts, sentences[np.argsort(tgt.words[rare[tgt.words]], kind="stable")], worth.astype(np.float32)
+    scores = 0.5 * alike * np.log1p(np.minimum(len(tgt) / most, 200))
+    return starts, sentences[np.argsort(tgt.words[rare[tgt.words]], kind="stable")], scores.astype(np.float32)
 
 
 @kernel
@@ -103,7 +104,7 @@ def _fill(
     records: np.ndarray,
 ) -> float:
     """Viterbi over 1-1, 1-2, 2-1 and gaps. Node j of a row is kept at index j + 2."""
-    (low, high, origin), (match_starts, matches, match_worth) = band, shared
+    (low, high, origin), (match_starts, matches, match_scores) = band, shared
     src_bins, tgt_bins, word_starts, words, first_column = document
     in_src_gap, bonus = rows[3], rows[4]
     for i in range(len(low)):
@@ -113,7 +114,7 @@ def _fill(
         for at in range(word_starts[max(i - 1, 0)], word_starts[i]):
             for match in range(match_starts[words[at]], match_starts[words[at] + 1]):
                 if low[i] <= matches[match] + 1 - first_column < high[i]:
-                    bonus[matches[match] + 1 - first_column] += match_worth[words[at]]
+                    bonus[matches[match] + 1 - first_column] += match_scores[words[at]]
         one, two, record = table[src_bins[0, i]], table[src_bins[1, i]], records[origin[i] + low[i] :]
         left = in_tgt_gap = _NEVER
         for step in range(high[i] - low[i]):

@@ -9,8 +9,8 @@ from lingo_dm.alignment.aligner.band import SHAPES, Band
 from lingo_dm.core.arrays import kernel
 
 IMPOSSIBLE = -1e30
-FEASIBLE = -1e20  # whatever was added to IMPOSSIBLE, or tempered it, leaves it below this
-_BEAD_PRICE = 0.25  # a bead must be this likely to add to a path's worth
+FEASIBLE = -1e20  # whatever was added to IMPOSSIBLE, or scaled it, leaves it below this
+_BEAD_PRICE = 0.25  # taken off each bead's posterior, or many doubtful beads would beat one likely one
 _SRC_GAP, _TGT_GAP = len(SHAPES), len(SHAPES) + 1
 
 
@@ -45,15 +45,15 @@ class Path:
 
 
 def posteriors(
-    band: Band, scores: np.ndarray, gaps: tuple[Gaps, Gaps], temper: float
+    band: Band, scores: np.ndarray, gaps: tuple[Gaps, Gaps], scale: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Turn `scores` into probabilities in place, and return each sentence's of standing alone.
 
     `scores[cell, shape]` is the log score of the bead of that shape that ends at the cell.
-    All log scores are first multiplied by `temper`.
+    All log scores are first multiplied by `scale`.
     """
-    scores *= temper
-    src, tgt = (Gaps(temper * side.opening, temper * side.extending) for side in gaps)
+    scores *= scale
+    src, tgt = (Gaps(scale * side.opening, scale * side.extending) for side in gaps)
     forward, alone = (
         np.full((band.cells, 3), IMPOSSIBLE),
         (np.zeros_like(src.opening), np.zeros_like(tgt.opening)),
@@ -63,9 +63,9 @@ def posteriors(
     return alone
 
 
-def best_path(band: Band, scores: np.ndarray, gaps: tuple[Gaps, Gaps], temper: float) -> Path:
+def best_path(band: Band, scores: np.ndarray, gaps: tuple[Gaps, Gaps], scale: float) -> Path:
     """The path with the most beads that are expected to be right. Overwrites `scores`."""
-    alone = posteriors(band, scores, gaps, temper)
+    alone = posteriors(band, scores, gaps, scale)
     most_beads = len(alone[0]) + len(alone[1])
     nodes, confidence = np.zeros((most_beads + 1, 2), np.int64), np.zeros(most_beads)
     count = _decode(band, scores, alone, nodes, confidence)
@@ -154,21 +154,21 @@ def _decode(
     """Fill `nodes` and `confidence` from the end backwards, and return the number of beads."""
     low, high, origin = band
     src_alone, tgt_alone = alone
-    worth, moves = np.empty(len(posteriors)), np.empty(len(posteriors), np.uint8)
+    gain, moves = np.empty(len(posteriors)), np.empty(len(posteriors), np.uint8)
     for i in range(len(low)):
         for j in range(low[i], high[i]):
             cell = origin[i] + j
             best = IMPOSSIBLE if cell else 0.0
             if i and j < high[i - 1]:
-                best, moves[cell] = worth[origin[i - 1] + j] + src_alone[i - 1] - _BEAD_PRICE, _SRC_GAP
-            if j > low[i] and worth[cell - 1] + tgt_alone[j - 1] - _BEAD_PRICE >= best:
-                best, moves[cell] = worth[cell - 1] + tgt_alone[j - 1] - _BEAD_PRICE, _TGT_GAP
+                best, moves[cell] = gain[origin[i - 1] + j] + src_alone[i - 1] - _BEAD_PRICE, _SRC_GAP
+            if j > low[i] and gain[cell - 1] + tgt_alone[j - 1] - _BEAD_PRICE >= best:
+                best, moves[cell] = gain[cell - 1] + tgt_alone[j - 1] - _BEAD_PRICE, _TGT_GAP
             for shape in range(len(SHAPES)):
                 if posteriors[cell, shape] > 0:
                     source = origin[i - SHAPES[shape, 0]] + j - SHAPES[shape, 1]
-                    if worth[source] + posteriors[cell, shape] - _BEAD_PRICE > best:
-                        best, moves[cell] = worth[source] + posteriors[cell, shape] - _BEAD_PRICE, shape
-            worth[cell] = best
+                    if gain[source] + posteriors[cell, shape] - _BEAD_PRICE > best:
+                        best, moves[cell] = gain[source] + posteriors[cell, shape] - _BEAD_PRICE, shape
+            gain[cell] = best
     i, j, count = len(low) - 1, high[len(low) - 1] - 1, 0
     while i or j:
         nodes[count, 0], nodes[count, 1] = i, j

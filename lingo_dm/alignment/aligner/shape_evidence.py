@@ -1,4 +1,4 @@
-"""What the form of a bead says for it: its shape, its lengths, and the punctuation at its edges.
+"""Scores from a bead's shape, its lengths, and the punctuation at its edges.
 
 All of it is learnt from the previous path, so that it fits the text's own habits.
 """
@@ -13,14 +13,14 @@ from lingo_dm.alignment.features.lengths import BINS, LengthModel, chance_densit
 from lingo_dm.alignment.features.word_ids import EDGE_CLASSES, Side
 from lingo_dm.core.arrays import kernel
 
-_PRIOR_BEADS = 30
+_PRIOR_BEADS = 30  # what the usual rates of merges and gaps are worth against a text's own
 _EDGE_WEIGHT = 0.7  # the words count the punctuation too
 _LOOSENING = 1.15  # the last path chose beads whose lengths agree, and so understates the spread
 # Cheaper gaps would swallow a free translation whole.
 _MOST_OPENING, _MOST_EXTENDING = 0.03, 0.5
 
 
-class _SideForm(NamedTuple):
+class _SideTables(NamedTuple):
     bins: np.ndarray  # of span lengths, by (node, size)
     chance: np.ndarray  # by (size, bin of the partner): how well a span of that size would fit by chance
     joins: np.ndarray  # by (node, size)
@@ -29,7 +29,7 @@ class _SideForm(NamedTuple):
     endings: np.ndarray
 
 
-def form_scores(band: Band, src: Side, tgt: Side, corners: np.ndarray, path: Path) -> np.ndarray:
+def shape_scores(band: Band, src: Side, tgt: Side, corners: np.ndarray, path: Path) -> np.ndarray:
     """By (cell, shape). Beads that leave the band or a document are IMPOSSIBLE."""
     beads = path[path.paired]
     src_start, src_stop, tgt_start, tgt_stop = beads.spans.T
@@ -41,9 +41,9 @@ def form_scores(band: Band, src: Side, tgt: Side, corners: np.ndarray, path: Pat
     for which, (side, by_partner) in enumerate(((src, density.T), (tgt, density))):
         chance = np.stack([chance_density(by_partner, of_size[1:]) / 2 for of_size in bins[which].T])
         joins = _join_scores(side, beads.spans[:, 2 * which : 2 * which + 2])
-        sides.append(_SideForm(bins[which], chance, joins, documents[which], side.openings, side.endings))
+        sides.append(_SideTables(bins[which], chance, joins, documents[which], side.openings, side.endings))
     scores = np.full((band.cells, len(SHAPES)), IMPOSSIBLE, np.float32)
-    _score(band, sides[0], sides[1], (_shape_priors(beads), density, openings, endings), scores)
+    _score_beads(band, sides[0], sides[1], (_shape_priors(beads), density, openings, endings), scores)
     return scores
 
 
@@ -117,8 +117,8 @@ def _join_scores(side: Side, spans: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _score(
-    band: Band, src: _SideForm, tgt: _SideForm, tables: tuple[np.ndarray, ...], scores: np.ndarray
+def _score_beads(
+    band: Band, src: _SideTables, tgt: _SideTables, tables: tuple[np.ndarray, ...], scores: np.ndarray
 ) -> None:
     (low, high, origin), (priors, density, openings, endings) = band, tables
     src_bins, src_chance, src_joins, src_documents, src_openings, src_endings = src

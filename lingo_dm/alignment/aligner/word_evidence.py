@@ -1,4 +1,4 @@
-"""What the words of a bead say for it, under the lexicon learnt from the previous path."""
+"""Scores from a bead's words, under the lexicon learnt from the previous path."""
 
 from dataclasses import replace
 
@@ -10,14 +10,14 @@ from lingo_dm.alignment.features.lexicon import Lexicon, learn_lexicon, word_sco
 from lingo_dm.alignment.features.word_ids import Side
 from lingo_dm.core.arrays import kernel
 
-_LEAST_CONFIDENCE = 0.3
-_LESSONS_OF_A_JUDGE = 1000  # beads
+_LEAST_CONFIDENCE = 0.3  # a less likely bead would add more wrong word pairs than right ones
+_HELD_OUT_TRAINING = 1000  # beads: enough to tell a translated passage from an unrelated one
 _SWAP = [2, 3, 0, 1]
 _BATCH = 20_000
 
 
 class WordEvidence:
-    """Each side's words predict the other's. The two tell much the same story, so each has a `weight`."""
+    """Each side's words predict the other's. The two directions overlap, so each has a `weight`."""
 
     def __init__(self, src: Side, tgt: Side, weight: float = 0.45) -> None:
         self._src, self._tgt, self._weight = src, tgt, weight
@@ -41,9 +41,9 @@ class WordEvidence:
     def held_out_score(self, beads: Path) -> np.ndarray:
         scores = np.empty(len(beads.spans))
         for parity in (0, 1):
-            judge = WordEvidence(self._src, self._tgt, self._weight)
-            judge.learn(beads[1 - parity :: 2], _LESSONS_OF_A_JUDGE)
-            scores[parity::2] = judge.score(beads.spans[parity::2])
+            model = WordEvidence(self._src, self._tgt, self._weight)
+            model.learn(beads[1 - parity :: 2], _HELD_OUT_TRAINING)
+            scores[parity::2] = model.score(beads.spans[parity::2])
         return scores
 
     def glossed_source(self) -> Side:
@@ -83,7 +83,7 @@ def _add_words(
     (given_starts, given_words), (other_starts, other_words) = given, other
     starts, words, ratios, unexplained = lexicon
     # By word, a ring: its summed ratios under each of the last given sentences.
-    claims = np.zeros((len(unexplained), WIDEST), np.float32)
+    sums = np.zeros((len(unexplained), WIDEST), np.float32)
     # By (node of the other side, size of the given span): the sum of the sentences' scores so far.
     running = np.zeros((len(other_starts), WIDEST))
     products, shares, slots = np.empty(WIDEST), np.empty(WIDEST), np.empty(WIDEST, np.uint64)
@@ -94,19 +94,19 @@ def _add_words(
         slot = slots[0]
         for word in given_words[given_starts[max(i - WIDEST - 1, 0)] : given_starts[max(i - WIDEST, 0)]]:
             for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
-                claims[words[entry], slot] = 0
+                sums[words[entry], slot] = 0
         for word in given_words[given_starts[i - 1] : given_starts[i]]:
             for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
-                claims[words[entry], slot] += ratios[entry]
+                sums[words[entry], slot] += ratios[entry]
         first = max(low[i] - WIDEST, low[max(i - WIDEST, 0)])
         for j in range(first, high[i] - 1):
             for size in range(WIDEST):
                 products[size] = 1
             for at in range(np.uint64(other_starts[j]), np.uint64(other_starts[j + 1])):
-                word, claim = other_words[at], 0.0
+                word, total = other_words[at], 0.0
                 for size in range(WIDEST):
-                    claim += claims[word, slots[size]]
-                    products[size] *= unexplained[word] + claim * shares[size]
+                    total += sums[word, slots[size]]
+                    products[size] *= unexplained[word] + total * shares[size]
             for size in range(WIDEST):
                 running[j + 1, size] = running[j, size] + np.log(min(products[size], 1e300))
         for j in range(low[i], high[i]):

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_PER_E_FOLD = 32
+_PER_E_FOLD = 32  # bins, so each is 3% wide: far finer than translations vary
 _PADDING = 4  # keeps the ratio of two very short lines from looking extreme
 BIN_OF_LENGTH = np.rint(_PER_E_FOLD * np.log1p(np.arange(0x10000) / _PADDING)).astype(np.int32)
 BINS = int(BIN_OF_LENGTH[-1]) + 1
 _LOG_LENGTH = (np.arange(BINS) / _PER_E_FOLD + np.log(_PADDING)).astype(np.float32)
 
 _TAILS = 5.0  # Student's degrees of freedom: translations stray further than a normal curve allows
-_USUAL_SPREAD = 0.12
-_PRIOR_PAIRS = 10
+_USUAL_SPREAD = 0.12  # assumed until pairs say otherwise
+_PRIOR_PAIRS = 10  # how many pairs that assumption is worth
 
 
 def length_bins(lengths: np.ndarray) -> np.ndarray:
@@ -44,9 +44,9 @@ class LengthModel:
         shift, spread = self.shift, self.spread
         for _ in range(4):
             errors = (tgt - src - shift) / scale
-            trust = weights * (_TAILS + 1) / (_TAILS + (errors / spread) ** 2)
-            shift += float((trust * errors / scale).sum() / ((trust / scale**2).sum() + 1))
-            squares = (trust * errors**2).sum() + _PRIOR_PAIRS * _USUAL_SPREAD**2
+            robust = weights * (_TAILS + 1) / (_TAILS + (errors / spread) ** 2)
+            shift += float((robust * errors / scale).sum() / ((robust / scale**2).sum() + 1))
+            squares = (robust * errors**2).sum() + _PRIOR_PAIRS * _USUAL_SPREAD**2
             spread = max(float(np.sqrt(squares / (weights.sum() + _PRIOR_PAIRS))), 0.04)
         return LengthModel(shift, spread)
 

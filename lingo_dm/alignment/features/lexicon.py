@@ -13,14 +13,14 @@ import numpy as np
 from lingo_dm.alignment.features.word_ids import Side
 from lingo_dm.core.arrays import kernel
 
-_SMOOTHING = 2.0  # sightings that a word's own counts must outweigh
-_SAME_SPELLING = 2.0  # sightings credited to a word that is spelt alike on both sides
-_LEAST_PROBABILITY = 0.003
-_LEAST_UNEXPLAINED = 0.2
-_ROUNDS = 2
-_ENOUGH_SIGHTINGS = 150  # of a common word; the rest would teach nothing new
-# Word order is roughly kept, so a word claims most of those that stand opposite. Its claim falls
-# to _FAR at a distance of _REACH average sentences.
+_SMOOTHING = 2.0  # occurrences that a word's own counts must outweigh
+_SAME_SPELLING = 2.0  # occurrences credited to a word that is spelt alike on both sides
+_LEAST_PROBABILITY = 0.003  # rarer translations are pruned: they are mostly chance, and cost time
+_LEAST_UNEXPLAINED = 0.2  # bounds what one word with no counterpart can count against a pair
+_ROUNDS = 2  # of expectation maximisation in one call; callers reweight the pairs and call again
+_ENOUGH_OCCURRENCES = 150  # of a common word; the rest would teach nothing new
+# Word order is roughly kept, so links near the diagonal are likelier, as in fast_align.
+# A link's weight falls to _FAR at a distance of _REACH average sentences.
 _REACH, _FAR = 0.6, np.float32(0.05)
 
 
@@ -47,40 +47,42 @@ class Lexicon(NamedTuple):
 
 
 class _Pairs(NamedTuple):
-    """Pairs of spans: where each given word is sighted, and the words of each pair's other side."""
+    """Pairs of spans: where each given word occurs, and the words of each pair's other side."""
 
-    first_sighting: np.ndarray
-    sighting_pairs: np.ndarray
-    sighting_places: np.ndarray
+    first_occurrence: np.ndarray
+    occurrence_pairs: np.ndarray
+    occurrence_positions: np.ndarray
     first_partner: np.ndarray
     partners: np.ndarray
-    partner_places: np.ndarray
-    slopes: np.ndarray  # by pair: how fast nearness falls with the distance between places
+    partner_positions: np.ndarray
+    slopes: np.ndarray  # by pair: how fast nearness falls with the distance between positions
     shares: np.ndarray  # by partner: one over the total nearness of the given words
 
     @classmethod
     def of(cls, given: Side, other: Side, spans: np.ndarray) -> "_Pairs":
-        starts, words, places = _unroll(given, spans[:, :2])
+        starts, words, positions = _unroll(given, spans[:, :2])
         order = np.sort(words.astype(np.int64) << 32 | np.arange(len(words))) & 0xFFFFFFFF
         sizes = np.diff(starts)
         pairs = np.repeat(np.arange(len(spans), dtype=np.uint32), sizes)
         first = _starts(np.bincount(words, minlength=given.vocabulary_size))
 
-        first_partner, partners, partner_places = _unroll(other, spans[:, 2:])
+        first_partner, partners, partner_positions = _unroll(other, spans[:, 2:])
         sizes = np.maximum(sizes, 1).astype(np.float32)
         slopes = sizes / np.float32(max(_REACH * len(given.words) / max(len(given), 1), 6))
         size, slope = (np.repeat(values, np.diff(first_partner)) for values in (sizes, slopes))
-        cut_off = sum(np.maximum(1 - room * slope, 0) ** 2 for room in (partner_places, 1 - partner_places))
+        cut_off = sum(
+            np.maximum(1 - room * slope, 0) ** 2 for room in (partner_positions, 1 - partner_positions)
+        )
         shares = 1 / (size * (_FAR + (1 - cut_off / 2) / slope))
         return cls(
-            first, pairs[order], places[order], first_partner, partners, partner_places, slopes, shares
+            first, pairs[order], positions[order], first_partner, partners, partner_positions, slopes, shares
         )
 
     def factors(self, lexicon: Lexicon) -> np.ndarray:
         """By partner: how much likelier the given side makes it."""
-        claims = np.zeros_like(self.shares)
-        _sum_claims(lexicon, self, np.zeros_like(lexicon.unexplained), claims)
-        return lexicon.unexplained[self.partners] + claims * self.shares
+        sums = np.zeros_like(self.shares)
+        _sum_links(lexicon, self, np.zeros_like(lexicon.unexplained), sums)
+        return lexicon.unexplained[self.partners] + sums * self.shares
 
 
 def word_scores(lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray) -> np.ndarray:
@@ -99,13 +101,13 @@ def learn_lexicon(
     given_frequency = given.word_counts / max(len(given.words), 1)
     credit = (_SAME_SPELLING * given.likeness(other)).astype(np.float32)
     # A word's probabilities sum to 1 at most, which bounds how many of them are kept.
-    room = size + int(np.count_nonzero(np.diff(pairs.first_sighting)) / _LEAST_PROBABILITY)
+    room = size + int(np.count_nonzero(np.diff(pairs.first_occurrence)) / _LEAST_PROBABILITY)
     for _ in range(_ROUNDS):
         starts = np.zeros_like(lexicon.starts)
         words, ratios = np.empty(room, np.uint32), np.empty(room, np.float32)
         scratch = np.zeros((size, 5), np.float32), np.zeros(size + 1, np.uint32)
         scale = shares / pairs.factors(lexicon)
-        _count_claims(lexicon, pairs, scale, credit, frequency, scratch, (starts, words, ratios))
+        _count_links(lexicon, pairs, scale, credit, frequency, scratch, (starts, words, ratios))
         words, ratios = words[: starts[-1]].copy(), ratios[: starts[-1]].copy()
         explained = np.bincount(words, ratios * np.repeat(given_frequency, np.diff(starts)), size)
         ratios *= np.minimum((1 - _LEAST_UNEXPLAINED) / explained[words], 1)
@@ -119,46 +121,45 @@ def _starts(sizes: np.ndarray) -> np.ndarray:
 
 
 def _unroll(side: Side, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Where each span starts in a list of their words, that list, and each word's place from 0 to 1."""
+    """Where each span starts in a list of their words, that list, and each word's position from 0 to 1."""
     first, last = side.starts[spans].T
     sizes = last - first
     starts = _starts(sizes)
     steps = np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
-    places = (steps + 0.5) / np.repeat(sizes, sizes)
-    return starts, side.words[np.repeat(first, sizes) + steps], places.astype(np.float32)
+    positions = (steps + 0.5) / np.repeat(sizes, sizes)
+    return starts, side.words[np.repeat(first, sizes) + steps], positions.astype(np.float32)
 
 
 @kernel
-def _nearness(place: np.float32, other_place: np.float32, slope: np.float32) -> np.float32:
-    return _FAR + max(np.float32(0), np.float32(1) - slope * abs(place - other_place))
+def _nearness(position: np.float32, other_position: np.float32, slope: np.float32) -> np.float32:
+    return _FAR + max(np.float32(0), np.float32(1) - slope * abs(position - other_position))
 
 
 @kernel
-def _sum_claims(lexicon: Lexicon, pairs: _Pairs, row: np.ndarray, claims: np.ndarray) -> None:
+def _sum_links(lexicon: Lexicon, pairs: _Pairs, row: np.ndarray, sums: np.ndarray) -> None:
     starts, words, ratios, _ = lexicon
-    first_sighting, sighting_pairs, sighting_places, first_partner, partners, partner_places, slopes, _ = (
-        pairs
-    )
+    first_occurrence, occurrence_pairs, occurrence_positions = pairs[:3]
+    first_partner, partners, partner_positions, slopes = pairs[3:7]
     for given in range(len(starts) - 1):
         if starts[given] == starts[given + 1]:
             continue
         for entry in range(starts[given], starts[given + 1]):
             row[words[entry]] = ratios[entry]
-        for sighting in range(first_sighting[given], first_sighting[given + 1]):
-            pair, place = sighting_pairs[sighting], sighting_places[sighting]
+        for occurrence in range(first_occurrence[given], first_occurrence[given + 1]):
+            pair, position = occurrence_pairs[occurrence], occurrence_positions[occurrence]
             slope = slopes[pair]
             for at in range(np.uint64(first_partner[pair]), np.uint64(first_partner[pair + 1])):
-                claims[at] += _nearness(place, partner_places[at], slope) * row[partners[at]]
+                sums[at] += _nearness(position, partner_positions[at], slope) * row[partners[at]]
         for entry in range(starts[given], starts[given + 1]):
             row[words[entry]] = 0
 
 
-# What `_count_claims` keeps of each word of the other side, for one given word at a time.
+# What `_count_links` keeps of each word of the other side, for one given word at a time.
 _RATIO, _COUNT, _LAST_PAIR, _IN_LAST_PAIR, _LARGEST = range(5)
 
 
 @kernel
-def _count_claims(
+def _count_links(
     old: Lexicon,
     pairs: _Pairs,
     scale: np.ndarray,
@@ -169,9 +170,8 @@ def _count_claims(
 ) -> None:
     """One round of expectation maximisation, from the old lexicon's arrays into the new one's."""
     starts, words, ratios, unexplained = old
-    first_sighting, sighting_pairs, sighting_places, first_partner, partners, partner_places, slopes, _ = (
-        pairs
-    )
+    first_occurrence, occurrence_pairs, occurrence_positions = pairs[:3]
+    first_partner, partners, partner_positions, slopes = pairs[3:7]
     (row, touched), (new_starts, new_words, new_ratios) = scratch, new
     kept = 0
     for given in range(len(starts) - 1):
@@ -179,22 +179,22 @@ def _count_claims(
             row[words[entry], _RATIO] = ratios[entry]
         touched[0], touches = given, 1
         row[given, _COUNT] = credit[given] + 1e-9
-        first, last = first_sighting[given], first_sighting[given + 1]
-        for sighting in range(first, last, max((last - first) // _ENOUGH_SIGHTINGS, 1)):
-            pair, place = sighting_pairs[sighting], sighting_places[sighting]
+        first, last = first_occurrence[given], first_occurrence[given + 1]
+        for occurrence in range(first, last, max((last - first) // _ENOUGH_OCCURRENCES, 1)):
+            pair, position = occurrence_pairs[occurrence], occurrence_positions[occurrence]
             for at in range(np.uint64(first_partner[pair]), np.uint64(first_partner[pair + 1])):
                 word = partners[at]
-                claim = (
-                    _nearness(place, partner_places[at], slopes[pair])
+                count = (
+                    _nearness(position, partner_positions[at], slopes[pair])
                     * scale[at]
                     * (row[word, _RATIO] + unexplained[word])
                 )
                 touched[np.uint64(touches)] = word
                 touches += row[word, _COUNT] == 0
-                row[word, _COUNT] += claim
-                claim += row[word, _IN_LAST_PAIR] * np.float32(row[word, _LAST_PAIR] == np.float32(pair))
-                row[word, _LAST_PAIR], row[word, _IN_LAST_PAIR] = pair, claim
-                row[word, _LARGEST] = max(row[word, _LARGEST], claim)
+                row[word, _COUNT] += count
+                count += row[word, _IN_LAST_PAIR] * np.float32(row[word, _LAST_PAIR] == np.float32(pair))
+                row[word, _LAST_PAIR], row[word, _IN_LAST_PAIR] = pair, count
+                row[word, _LARGEST] = max(row[word, _LARGEST], count)
         total = _SMOOTHING
         for touch in range(touches):
             total += row[touched[touch], _COUNT]
