@@ -1,9 +1,9 @@
 """Makes chunks of rows that arrive one at a time, and applies `on_malformed`."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,66 +22,67 @@ class Malformed(NamedTuple):
     text: str
 
 
-def skip_or_raise(rows: Sequence[Malformed], file: str, options: ReadOptions) -> pa.Table | None:
-    if not rows:
-        return None
+@dataclass
+class Note:
+    """What the report says of a file: how it was read, and counts of what has been passed over so far."""
+
+    how: str = ""
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __str__(self) -> str:
+        counted = [f"{count} {what}" for what, count in self.counts.items() if count]
+        return "; ".join(filter(None, [self.how, *counted]))
+
+
+def skip_or_raise(row: Malformed, file: str, options: ReadOptions) -> Malformed:
     if options.on_malformed == "raise":
-        line, problem, text = rows[0]
         raise LingoError(
-            f"{file}, line {line}: {problem}: {text[:200]!r}. "
+            f"{file}, line {row.line}: {row.problem}: {row.text[:200]!r}. "
             "Mend the row, or set on_malformed='skip' to leave out and report such rows."
         )
-    lines, _, texts = zip(*rows, strict=True)
-    file_names, reasons, blanks = (strings([text] * len(rows)) for text in (file, "malformed", ""))
-    written = encoded_strings([text.encode(errors="backslashreplace") for text in texts])
-    columns = [file_names, number_array(np.array(lines, np.int64)), reasons, written, blanks]
-    return pa.Table.from_arrays(columns, schema=DROPPED)
+    return row
 
 
 def make_chunk(
-    columns: Sequence[pa.Array], lines: np.ndarray, file: str, note: str, skipped: pa.Table | None = None
+    columns: Sequence[pa.Array], lines: np.ndarray, file: str, note: Note, skipped: Sequence[Malformed] = ()
 ) -> Chunk:
     src, tgt, *doc = columns
-    return Chunk(src, tgt, lines, file, file, doc[0] if doc else None, skipped, note)
+    return Chunk(src, tgt, lines, file, file, doc[0] if doc else None, _dropped(skipped, file), str(note))
 
 
-def collect(rows: Iterable[Row | Malformed], file: str, note: str, options: ReadOptions) -> Iterator[Chunk]:
-    remaining, width = iter(rows), 2 if options.doc_col is None else 3
-    while True:
+def empty_chunk(src_file: str, tgt_file: str, note: str) -> Chunk:
+    return Chunk(strings([]), strings([]), np.zeros(0, np.int64), src_file, tgt_file, note=note)
+
+
+def _dropped(rows: Sequence[Malformed], file: str) -> pa.Table | None:
+    if not rows:
+        return None
+    files, reasons, blanks = (strings([text] * len(rows)) for text in (file, "malformed", ""))
+    lines = number_array(np.array([row.line for row in rows], np.int64))
+    written = encoded_strings([row.text.encode(errors="backslashreplace") for row in rows])
+    return pa.Table.from_arrays([files, lines, reasons, written, blanks], schema=DROPPED)
+
+
+def collect(rows: Iterable[Row | Malformed], file: str, note: Note, options: ReadOptions) -> Iterator[Chunk]:
+    """The last chunk may be empty: it carries the note's final counts."""
+    remaining, width, is_full = iter(rows), 2 if options.doc_col is None else 3, True
+    while is_full:
         lines: list[int] = []
         cells: list[bytes] = []
-        malformed: list[Malformed] = []
-        size = 0
-        while size < CHUNK_BYTES and len(lines) < CHUNK_ROWS and (batch := list(islice(remaining, 64))):
-            batch_lines, batch_cells, batch_malformed = _encoded(batch)
-            lines += batch_lines
-            cells += batch_cells
-            malformed += batch_malformed
-            size += sum(map(len, batch_cells)) + sum(len(row.text) + 100 for row in batch_malformed)
-            if malformed and options.on_malformed == "raise":
+        skipped: list[Malformed] = []
+        size, is_full = 0, False
+        for row in remaining:
+            if not isinstance(row, Malformed):
+                try:
+                    cells += list(map(str.encode, row[1]))
+                    lines.append(row[0])
+                    size += len(cells[-1]) + len(cells[-2])
+                except UnicodeEncodeError:
+                    row = Malformed(row[0], "half of a surrogate pair is no character", ascii(row[1]))
+            if isinstance(row, Malformed):
+                skipped.append(skip_or_raise(row, file, options))
+                size += len(row.text) + 100
+            if is_full := size >= CHUNK_BYTES or len(lines) == CHUNK_ROWS:
                 break
-        if not lines and not malformed:
-            return
         columns = [encoded_strings(cells[at::width]) for at in range(width)]
-        yield make_chunk(
-            columns, np.array(lines, np.int64), file, note, skip_or_raise(malformed, file, options)
-        )
-
-
-def _encoded(batch: list[Any]) -> tuple[Sequence[int], list[bytes], list[Malformed]]:
-    """Lines, cells and malformed rows. Only a batch with a fault is taken row by row."""
-    if Malformed not in map(type, batch):
-        lines, cells = zip(*batch, strict=True)
-        with suppress(UnicodeEncodeError):
-            return lines, list(map(str.encode, chain.from_iterable(cells))), []
-    if len(batch) > 1:
-        rows = [_encoded([row]) for row in batch]
-        return (
-            [n for r in rows for n in r[0]],
-            [c for r in rows for c in r[1]],
-            [m for r in rows for m in r[2]],
-        )
-    (row,) = batch
-    if not isinstance(row, Malformed):
-        row = Malformed(row[0], "half of a surrogate pair is no character", ascii(row[1]))
-    return [], [], [row]
+        yield make_chunk(columns, np.array(lines, np.int64), file, note, skipped)

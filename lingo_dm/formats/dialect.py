@@ -1,45 +1,41 @@
 """Which delimiter a file uses, and whether the quotes of a TSV are quoting or text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
+from itertools import islice
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
-from lingo_dm.core.arrays import number_array
 from lingo_dm.core.errors import LingoError
 from lingo_dm.formats.columns import HEAD_ROWS, Head, find_header
-from lingo_dm.formats.fields import Rows, in_parts, split_rows
-from lingo_dm.formats.options import MAX_ROW_BYTES, ReadOptions
-from lingo_dm.formats.scanner import LENIENT, LITERAL, STRICT
+from lingo_dm.formats.fields import QUOTED, TextRow, parse_rows
+from lingo_dm.formats.options import ReadOptions
 
 _DELIMITERS = ",;\t|"
-_CONCLUSIVE = 200  # this many fields with doubled quotes, and none amiss, do not come about by pasting
+_SAMPLE = 200  # this many rows with quotes, and none amiss, do not come about by pasting
+_FIELD = rf'{QUOTED}|[^"\t\n]*'  # as a writer spells it in a TSV
 
 
-def head_of(rows: Rows) -> Head:
-    sound = np.flatnonzero(~rows.is_blank & ~rows.is_broken)[:HEAD_ROWS]
-    return list(zip(rows.line[sound].tolist(), map(rows.cells, sound), strict=True))
+def first_rows(lines: pa.Array, start: int, delimiter: str, quoting: bool) -> list[TextRow]:
+    rows = parse_rows(lines, range(start, len(lines)), delimiter, quoting)
+    return list(islice((row for row in rows if not row.is_blank), HEAD_ROWS))
 
 
-def _peek(block: memoryview, delimiter: str, quoting: int) -> Rows:
-    return next(split_rows(in_parts([block], 1 << 16), delimiter, quoting))
+def head_of(rows: list[TextRow], first_line: int = 1) -> Head:
+    return [(first_line + row.start, row.cells) for row in rows if row.cells]
 
 
-def find_delimiter(block: memoryview, usual: str, file: str, options: ReadOptions) -> str:
+def find_delimiter(lines: pa.Array, usual: str, file: str, options: ReadOptions) -> str:
     """The one that reveals a header; failing that, in a CSV, the one that gives rows of one width."""
-    evenness, start = {}, bytes(block[:MAX_ROW_BYTES])
+    evenness = {}
     for delimiter in dict.fromkeys(usual + _DELIMITERS):
-        if delimiter.encode() not in start:
-            continue
-        rows = _peek(block, delimiter, LENIENT)
+        rows = first_rows(lines, 0, delimiter, True)
         if find_header(head_of(rows), options) is not None:
             return delimiter
-        widths = rows.width[~rows.is_blank]
-        counts = np.bincount(widths, minlength=3)[2:]
-        if counts.any():
-            evenness[delimiter] = (counts.max() / len(widths), counts.argmax() == 0 or delimiter != ",")
+        for width, count in Counter(len(row.cells) for row in rows if len(row.cells) > 1).most_common(1):
+            evenness[delimiter] = (count / len(rows), width == 2 or delimiter != ",")
     if usual == "\t" or not evenness:
         return usual  # commas in a text file are most likely text
     best = [delimiter for delimiter, score in evenness.items() if score == max(evenness.values())]
@@ -48,72 +44,38 @@ def find_delimiter(block: memoryview, usual: str, file: str, options: ReadOption
     return "\t" if "\t" in best else best[0]
 
 
-def find_tsv_quoting(blocks: Iterable[memoryview], file: str, options: ReadOptions) -> int:
-    """Try both readings on the whole file, or until one is ruled out."""
-    parts = in_parts(blocks, 1 << 18)  # the first few usually settle the matter
-    first = next(parts)
-    if _has_quoted_header(first, options):
-        return LENIENT
-    widths: Counter[int] = Counter()
-    literal_widths: Counter[int] = Counter()
-    signs: Counter[str] = Counter()
-    for rows in split_rows(chain([first], parts), "\t", STRICT):
-        signs.update(_signs(rows, escapes_only=signs["escaped"] > 0))
-        if signs["broken"] >= max(signs["escaped"], 1):
-            return LITERAL
-        if signs["escaped"] >= _CONCLUSIVE and not signs["broken"]:
-            return STRICT
-        widths.update(_widths(rows))
-        whole_rows = rows.block[: rows.size.sum()]
-        literal_widths.update(
-            _widths(next(split_rows([whole_rows], "\t", LITERAL)) if rows.quoted.any() else rows)
-        )
-    if not signs["quoted"]:
-        return LITERAL
-    if signs["broken"]:
-        return STRICT  # which reports the broken rows
-    if _misfits(widths) != _misfits(literal_widths):
-        return STRICT if _misfits(widths) < _misfits(literal_widths) else LITERAL
-    if widths.total() != literal_widths.total():
+def has_quoted_header(lines: pa.Array, options: ReadOptions) -> bool:
+    rows = [row for row in first_rows(lines, 0, "\t", True) if row.cells]
+    at = find_header(head_of(rows), options)
+    return at is not None and rows[at].written.lstrip().startswith('"')
+
+
+def quotes_enclose(lines: pa.Array, with_quotes: np.ndarray, file: str) -> bool:
+    """Try both readings of a TSV on its first lines, and on the first of those `with_quotes`."""
+    starts = sorted({*range(min(_SAMPLE, with_quotes[-1] + _SAMPLE, len(lines))), *with_quotes[:_SAMPLE]})
+    rows = [row for row in parse_rows(lines, starts, "\t", True) if not row.is_blank]
+    sound = [row.written for row in rows if re.fullmatch(rf"(?:{_FIELD})(?:\r*\t(?:{_FIELD}))*", row.written)]
+    fields = [field for written in sound for field in re.findall(_FIELD, written)]
+    quoted = [field[1:-1] for field in fields if field.startswith('"')]
+    bare = "".join(field for field in fields if not field.startswith('"'))
+    escaped = sum('"' in text or not text for text in quoted)
+    if misquoted := len(rows) - len(sound):
+        return escaped > misquoted  # the misquoted rows are then reported
+    as_quoted = [len(row.cells) for row in rows]
+    as_text = [line.count("\t") + 1 for line in "\n".join(sound).split("\n") if line.strip("\t\r")]
+    if _misfits(as_quoted) != _misfits(as_text):
+        return _misfits(as_quoted) < _misfits(as_text)
+    if len(as_quoted) != len(as_text) and escaped < _SAMPLE:
         raise LingoError(
-            f"{file} has {literal_widths.total()} rows if its quotes are text, and {widths.total()} if they "
-            "enclose fields. Set quoting=False if it was pasted together, or quoting=True if pandas or a "
-            "spreadsheet wrote it."
+            f"{file} has more rows if its quotes are text than if they enclose fields. Set quoting=False "
+            "if it was pasted together, or quoting=True if pandas or a spreadsheet wrote it."
         )
     # Writers quote where they must, or all text, or (Excel) wherever there is a comma.
-    quotes_commas = not signs["quoted without comma"] and not signs["bare comma"]
-    return (
-        STRICT if signs["escaped"] or signs["control"] or not signs["bare text"] or quotes_commas else LITERAL
-    )
+    where_needed = escaped or any(re.search("[\t\r\n]|^\ufeff", text) for text in quoted)
+    at_commas = all(re.search("[,;]", text) for text in quoted) and "," not in bare
+    return bool(where_needed or not re.search(r"[^\x00-@]", bare) or at_commas)
 
 
-def _has_quoted_header(block: memoryview, options: ReadOptions) -> bool:
-    rows = _peek(block, "\t", LENIENT)
-    head = head_of(rows)
-    at = find_header(head, options)
-    return at is not None and '"' in rows.as_written(int(np.searchsorted(rows.line, head[at][0])))
-
-
-def _signs(rows: Rows, escapes_only: bool) -> dict[str, int]:
-    """Once a quote has been found escaped, the weaker signs no longer matter."""
-    quoted = rows.fields.take(number_array(np.flatnonzero(rows.quoted)))
-    searches = {"escaped": (quoted, '"|^$')}
-    if not escapes_only:
-        bare = rows.fields.take(number_array(np.flatnonzero(~rows.quoted)))
-        searches |= {
-            "control": (quoted, r"[\t\r\n]"),
-            "quoted without comma": (quoted, "^[^,;]*$"),
-            "bare comma": (bare, ","),
-            "bare text": (bare, r"[^\x00-@]"),
-        }
-    found = {name: pc.match_substring_regex(*search).true_count for name, search in searches.items()}
-    return {**found, "quoted": len(quoted), "broken": int(rows.is_broken.sum())}
-
-
-def _widths(rows: Rows) -> dict[int, int]:
-    widths, counts = np.unique(rows.width[~rows.is_blank], return_counts=True)
-    return dict(zip(widths.tolist(), counts.tolist(), strict=True))
-
-
-def _misfits(widths: Counter[int]) -> int:
-    return widths.total() - max((count for width, count in widths.items() if width > 1), default=0)
+def _misfits(widths: Iterable[int]) -> int:
+    counts = Counter(widths)
+    return counts.total() - max((count for width, count in counts.items() if width > 1), default=0)

@@ -1,120 +1,113 @@
-"""Delimited text as rows and fields."""
+"""Splits lines of delimited text into fields.
 
+Arrow splits the lines that hold no quote. Its CSV reader gives no line numbers and passes over a misplaced
+quote in silence, so it gets only the lines that a regular expression shows to be one well-formed row.
+Python's `csv` module takes what is left, one row at a time.
+"""
+
+import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from lingo_dm.core.arrays import number_array, text_array
-from lingo_dm.formats.scanner import BLANK, BROKEN, LITERAL, OUT_OF_ROOM, STRICT, STRIDE, scan
+from lingo_dm.core.arrays import number_array, strings, text_array, text_bytes, whole
+from lingo_dm.formats.options import MAX_ROW_BYTES
 
-_LINE_END = re.compile(b"\n")
+QUOTED = r'"[^"]*(?:""[^"]*)*"'
+Part = tuple[np.ndarray, list[pa.Array]]  # the positions of some lines, and their columns
 
-
-@dataclass(frozen=True)
-class Rows:
-    """The rows of one block. Arrays named in the singular have an entry for each row."""
-
-    block: memoryview
-    quoting: int
-    fields: pa.Array  # of all rows in turn, without their quoting
-    offsets: np.ndarray  # of `fields`
-    quoted: np.ndarray  # for each field
-    first_field: np.ndarray
-    width: np.ndarray
-    start: np.ndarray  # in `block`
-    size: np.ndarray
-    line: np.ndarray
-    is_broken: np.ndarray  # by its quotes; such a row is one line long and has no fields
-    is_blank: np.ndarray  # nothing but delimiters, or one field of spaces
-
-    def column(self, position: int, rows: np.ndarray) -> pa.Array:
-        return self.fields.take(number_array(self.first_field[rows] + position))
-
-    def is_empty_from(self, position: int) -> np.ndarray:
-        start = self.offsets[self.first_field + np.minimum(position, self.width)]
-        return start == self.offsets[self.first_field + self.width]
-
-    def cells(self, row: int) -> list[str]:
-        return self.fields.slice(self.first_field[row], min(self.width[row], 16384)).to_pylist()
-
-    def as_written(self, row: int) -> str:
-        return str(self.block[self.start[row] : self.start[row] + self.size[row]], "utf-8").rstrip("\r\n")
+csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 
-def in_parts(blocks: Iterable[memoryview], size: int) -> Iterator[memoryview]:
-    """Smaller blocks, still of whole lines."""
-    for block in blocks:
-        start = 0
-        while start < len(block):
-            line_end = _LINE_END.search(block, start + size)
-            end = line_end.end() if line_end else len(block)
-            yield block[start:end]
-            start = end
+class TextRow(NamedTuple):
+    start: int  # the position of its first line
+    end: int
+    cells: list[str]  # none if a quote is misplaced
+    written: str
+    is_blank: bool  # nothing but delimiters, or nothing but spaces
 
 
-def _of_few_rows(blocks: Iterable[memoryview]) -> Iterator[memoryview]:
-    """A row costs about 100 bytes here, however short it is."""
-    for block in blocks:
-        has_short_lines = bytes(block[: 1 << 14]).count(b"\n") > 1 << 9
-        yield from in_parts([block], 1 << 19) if has_short_lines else [block]
+def lines_with_ends(block: memoryview) -> pa.Array:
+    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+    return text_array(block, np.concatenate([[0], ends]))
 
 
-def split_rows(
-    blocks: Iterable[memoryview], delimiter: str, quoting: int | Callable[[], int]
-) -> Iterator[Rows]:
-    """A row whose quoted field runs past the end of its block is carried into the next.
-
-    A function as `quoting` is called at the first quote, if there is one.
-    """
-    rest, line = b"", 1
-    for block in _of_few_rows(blocks):
-        block = memoryview(rest + block) if rest else block
-        if callable(quoting):
-            rows, rest, next_line = _split(block, delimiter, STRICT, line, is_last=True)
-            if not rows.quoted.any() and not rows.is_broken.any():
-                line = next_line
-                yield replace(rows, quoting=LITERAL)
-                continue
-            quoting = quoting()
-        rows, rest, line = _split(block, delimiter, quoting, line, is_last=False)
-        yield rows
-    if rest:
-        yield _split(memoryview(rest), delimiter, rows.quoting, line, is_last=True)[0]
+def parse_rows(lines: pa.Array, starts: Iterable[int], delimiter: str, quoting: bool) -> Iterator[TextRow]:
+    """The rows that begin at `starts`, leaving out each start that lies within the row before."""
+    end = 0
+    for start in starts:
+        if start >= end:
+            taken = [lines[start].as_py()]
+            if quoting and re.search(f'(^|{re.escape(delimiter)}) *"', taken[0]):
+                cells, taken = _unquote(lines[start:], delimiter)
+            else:
+                cells = [cell.rstrip("\r\n") for cell in taken[0].split(delimiter)]
+            end, written = start + len(taken), "".join(taken).rstrip("\r\n")
+            is_blank = not written.strip(delimiter + "\r") or not written.strip(" ")
+            yield TextRow(start, end, cells, written, is_blank)
 
 
-def _split(
-    block: memoryview, delimiter: str, quoting: int, line: int, is_last: bool
-) -> tuple[Rows, bytes, int]:
-    data, text = np.frombuffer(block, np.uint8), _scratch(len(block) + STRIDE, np.uint8)
-    data.flags.writeable = False  # one type of array, so one compilation
-    count, room = OUT_OF_ROOM, len(block) // 256 + 16
-    while count == OUT_OF_ROOM:
-        room *= 8
-        quoted, offsets = _scratch(room, np.bool_), _scratch(room + 1, np.int64)
-        marks = _scratch(4 * room, np.int64).reshape(4, room)
-        count = scan(data, ord(delimiter), quoting, is_last, text, offsets, quoted, marks)
-    starts, first_fields, lines, kinds = marks[:, : count + 1]
-    offsets = offsets[: first_fields[-1] + 1]
-    rows = Rows(
-        block,
-        quoting,
-        fields=text_array(text[: offsets[-1]], offsets),
-        offsets=offsets,
-        quoted=quoted[: first_fields[-1]],
-        first_field=first_fields[:-1],
-        width=np.diff(first_fields),
-        start=starts[:-1],
-        size=np.diff(starts),
-        line=line + lines[:-1],
-        is_broken=kinds[:-1] == BROKEN,
-        is_blank=kinds[:-1] == BLANK,
+def _unquote(lines: pa.Array, delimiter: str) -> tuple[list[str], list[str]]:
+    """The cells of the first row, and its lines."""
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        size = 0
+        for line in lines:
+            taken.append(text := line.as_py())
+            if (size := size + len(text)) > MAX_ROW_BYTES + 2:
+                return
+            if len(taken) == 1 and delimiter != " " and text.count('"') % 2 == 0:
+                # `csv` does not allow spaces around a quoted field, as in: "dog", "Hund"
+                edge = re.escape(delimiter)
+                text = re.sub(rf"(?:^|(?<={edge})) *({QUOTED})[ \r]*(?={edge}|\n)", r"\1", text)
+            yield text
+
+    try:
+        return next(csv.reader(feed(), delimiter=delimiter, strict=True)), taken
+    except csv.Error:
+        return [], taken[:1]  # give up one line only: the quote may have swallowed sound rows
+
+
+def with_quotes(lines: pa.Array) -> np.ndarray:
+    return as_mask(
+        pc.match_substring_regex(lines.view(pa.large_binary()), '"')
+    )  # faster than match_substring
+
+
+def split_bare(lines: pa.Array, is_wanted: np.ndarray, delimiter: str, width: int, used: list[int]) -> Part:
+    """The wanted lines that have `width` fields, if quotes are text."""
+    cells = pc.split_pattern(lines, delimiter)
+    offsets = np.frombuffer(cells.buffers()[1], np.int32)[: len(lines) + 1]
+    starts = np.flatnonzero(is_wanted & (np.diff(offsets) == width))
+    return starts, [
+        pc.ascii_rtrim(cells.values.take(number_array(offsets[starts] + at)), "\r\n") for at in used
+    ]
+
+
+def split_quoted(lines: pa.Array, is_wanted: np.ndarray, delimiter: str, width: int, used: list[int]) -> Part:
+    """The wanted lines that have `width` fields, each bare or properly quoted."""
+    starts, edge = np.flatnonzero(is_wanted), re.escape(delimiter)
+    row = edge.join([rf'(?:{QUOTED}|[^"{edge}\r\n]*)'] * width)
+    wanted = lines.take(number_array(starts))
+    fits = pc.match_substring_regex(wanted.view(pa.large_binary()), rf"^{row}\r?\n")
+    if not fits.true_count:
+        return starts[:0], [strings([])] * len(used)
+    types = {f"f{at}": pa.large_string() for at in used}
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(text_bytes(wanted.filter(fits) if fits.false_count else wanted)),
+        pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=2 * MAX_ROW_BYTES),
+        pyarrow.csv.ParseOptions(delimiter=delimiter),
+        pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False),
     )
-    return rows, bytes(block[starts[-1] :]), line + int(lines[-1])
+    return starts[as_mask(fits)], [whole(table[f"f{at}"]) for at in used]
 
 
-def _scratch(size: int, dtype: type) -> np.ndarray:
-    """Arrow's pool hands the same pages out again, where NumPy would fault in new ones for each block."""
-    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
+def as_mask(flags: pa.Array) -> np.ndarray:
+    """`to_numpy` would import pandas."""
+    return np.frombuffer(flags.cast(pa.uint8()).buffers()[1], bool, len(flags))

@@ -3,19 +3,20 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from lingo_dm.core.arrays import byte_lengths
+from lingo_dm.core.arrays import byte_lengths, encoded_strings
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
-from lingo_dm.formats.collect import Malformed, collect, make_chunk
-from lingo_dm.formats.lines import line_blocks, split_lines, text_pieces
+from lingo_dm.formats.collect import Malformed, Note, collect, make_chunk
+from lingo_dm.formats.lines import line_blocks, split_lines, text_pieces, write_rows
 from lingo_dm.formats.options import MAX_DEPTH, MAX_ROW_BYTES, ReadOptions, too_long
 from lingo_dm.formats.read_ahead import read_ahead
 from lingo_dm.formats.records import SAMPLE_RECORDS, Fields, Record, choose_fields, read_records
@@ -74,10 +75,10 @@ def _read_lines(file: File, options: ReadOptions) -> Iterator[Chunk]:
             sample = zip(numbers.tolist(), texts[:SAMPLE_RECORDS].to_pylist(), strict=False)
             fields = choose_fields(_parse_lines(sample), file.name, options)
         if columns := _parse_with_arrow(block, texts, fields):
-            yield make_chunk(columns, numbers, file.name, fields.note)
+            yield make_chunk(columns, numbers, file.name, Note(fields.note))
         else:
             records = _parse_lines(zip(numbers.tolist(), texts.to_pylist(), strict=True))
-            yield from collect(fields.rows(records, _json_text), file.name, fields.note, options)
+            yield from collect(fields.rows(records, _json_text), file.name, Note(fields.note), options)
 
 
 def _parse_with_arrow(block: memoryview, lines: pa.Array, fields: Fields) -> list[pa.Array] | None:
@@ -192,3 +193,24 @@ class _Values:
             f"{self._file}, line {self._current_line()}: not a JSON array of records ({problem}) "
             f"at {self._text[self._at : self._at + 60]!r}. Mend the file, or check that it is complete."
         )
+
+
+def write_jsonl(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOptions) -> None:
+    for table in tables:
+        write_rows(stream, _as_json(table), "\n")
+
+
+def write_json(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOptions) -> None:
+    stream.write(b"[")
+    for number, records in enumerate(map(_as_json, filter(len, tables))):
+        write_rows(stream, ",\n" if number else "\n", records[:1])
+        write_rows(stream, ",\n", records[1:])
+    stream.write(b"\n]\n")
+
+
+def _as_json(table: pa.Table) -> pa.Array:
+    records = encoded_strings([orjson.dumps(record, default=str) for record in table.to_pylist()])
+    if pc.match_substring_regex(records, "[\x85\u2028\u2029]").true_count:
+        for line_end in "\x85\u2028\u2029":  # where Python's `splitlines` would break a record
+            records = pc.replace_substring(records, line_end, f"\\u{ord(line_end):04x}")
+    return records

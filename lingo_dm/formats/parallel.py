@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.core.arrays import byte_lengths
+from lingo_dm.core.arrays import byte_lengths, whole
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File, find_files, is_glob
-from lingo_dm.formats.lines import file_lines
+from lingo_dm.formats.collect import empty_chunk
+from lingo_dm.formats.lines import blank_out, file_lines, write_rows
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.read_ahead import read_ahead
 
@@ -78,7 +80,7 @@ def read_parallel(src_file: File, tgt_file: File, options: ReadOptions) -> Itera
     if is_level and not more and not byte_lengths(pc.utf8_trim_whitespace(surplus)).any():
         # The text of both files ends on the same line, and an editor left blank lines after one.
         note = f"{len(surplus)} blank line(s) at the end of {longer.name} passed over"
-        yield Chunk(surplus[:0], surplus[:0], np.arange(0), src_file.name, tgt_file.name, note=note)
+        yield empty_chunk(src_file.name, tgt_file.name, note)
         return
     for lines in blocks:
         nulls = pa.nulls(len(lines), pa.large_string())
@@ -105,3 +107,15 @@ def require_equal_lengths(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
                 f"{src_file} has {src_lines} lines, but {tgt_file} has {tgt_lines}, so they cannot be paired "
                 "line by line. `lingo-dm diagnose` shows where they part, and `lingo-dm prepare` repairs it."
             )
+
+
+def write_parallel(tables: Iterable[pa.Table], streams: list[IO[bytes]]) -> int:
+    changed = 0
+    for number, table in enumerate(tables):
+        for column, stream in zip(table.columns, streams, strict=False):
+            if number == 0 and len(column) and column[0].as_py().startswith("\ufeff"):
+                stream.write("\ufeff".encode())  # readers drop one byte-order mark
+            texts, count = blank_out(whole(column), r"\r?\n|\r$")
+            changed += count
+            write_rows(stream, texts, "\n")
+    return changed

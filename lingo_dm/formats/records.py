@@ -7,10 +7,10 @@ from itertools import chain, islice
 from typing import Any
 
 from lingo_dm.core.rows import Chunk
-from lingo_dm.formats.collect import Malformed, Row, collect
+from lingo_dm.formats.collect import Malformed, Note, Row, collect
 from lingo_dm.formats.columns import choose_columns
 from lingo_dm.formats.options import ReadOptions
-from lingo_dm.formats.values import flatten
+from lingo_dm.formats.values import cell_text, flatten
 
 Record = tuple[int, Any] | Malformed  # the line and the value
 SAMPLE_RECORDS = 100  # whose fields are taken for the file's columns
@@ -75,8 +75,10 @@ def choose_fields(sample: Iterable[Record], file: str, options: ReadOptions) -> 
 
 
 def read_records(
-    records: Iterator[Record], file: str, options: ReadOptions, as_text: Callable[[Any], str]
+    records: Iterable[Record], file: str, options: ReadOptions, as_text: Callable[[Any], str] = cell_text
 ) -> Iterator[Chunk]:
+    """Chunks from `(line, record)` tuples. A record is a `(src, tgt)` pair, or a dict with named fields."""
+    records = iter(records)
     sample = list(islice(records, SAMPLE_RECORDS))
     fields = choose_fields(sample, file, options)
-    yield from collect(fields.rows(chain(sample, records), as_text), file, fields.note, options)
+    yield from collect(fields.rows(chain(sample, records), as_text), file, Note(fields.note), options)

@@ -1,76 +1,84 @@
-"""Which reader a file's name or the `format` option stands for."""
+"""The known formats, and which of them a file's name or the `format` option stands for."""
 
-from collections.abc import Iterator, Sequence
-from importlib import import_module
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import IO, Any
 
-import numpy as np
+import pyarrow as pa
 
-from lingo_dm.core.arrays import strings
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File, find_files, split_suffixes, without_credentials
+from lingo_dm.formats.collect import empty_chunk
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.parallel import pair_files, read_parallel
 
-# A reader's module loads on first use, so that plain text waits for no compiler or parser.
-_MODULES = {
-    "tsv": "delimited",
-    "csv": "delimited",
-    "jsonl": "json_files",
-    "json": "json_files",
-    "parquet": "tables",
-    "arrow": "tables",
-    "xlsx": "xlsx",
-    "tmx": "tmx",
-    "xliff": "xliff",
-}
-_SYNONYMS = {
-    "tab": "tsv",
-    "txt": "tsv",
-    "ndjson": "jsonl",
-    "pq": "parquet",
-    "feather": "arrow",
-    "ipc": "arrow",
-    "xlsm": "xlsx",
-    "xlf": "xliff",
-    "sdlxliff": "xliff",
-    "mqxliff": "xliff",
+Reader = Callable[[File, ReadOptions], Iterator[Chunk]]
+Writer = Callable[[Iterable[pa.Table], IO[bytes], ReadOptions], int | None]
+
+
+@dataclass(frozen=True)
+class Format:
+    suffixes: Sequence[str]  # in lower case, without the dot
+    read: Reader
+    write: Writer | None = None
+
+
+def _lazy(name: str) -> Callable[..., Any]:
+    """A function whose module loads on first use, so that plain text waits for no parser."""
+    return lambda *arguments: resolve_name(f"lingo_dm.formats.{name}")(*arguments)
+
+
+FORMATS = {
+    "tsv": Format(["tsv", "tab", "txt"], _lazy("delimited:read_tsv"), _lazy("delimited:write_tsv")),
+    "csv": Format(["csv"], _lazy("delimited:read_csv"), _lazy("delimited:write_csv")),
+    "jsonl": Format(["jsonl", "ndjson"], _lazy("json_files:read_jsonl"), _lazy("json_files:write_jsonl")),
+    "json": Format(["json"], _lazy("json_files:read_json"), _lazy("json_files:write_json")),
+    "parquet": Format(["parquet", "pq"], _lazy("tables:read_parquet"), _lazy("tables:write_parquet")),
+    "arrow": Format(["arrow", "feather", "ipc"], _lazy("tables:read_arrow"), _lazy("tables:write_arrow")),
+    "xlsx": Format(["xlsx", "xlsm"], _lazy("xlsx:read"), _lazy("xlsx:write")),
+    "tmx": Format(["tmx"], _lazy("tmx:read"), _lazy("tmx:write")),
+    "xliff": Format(["xliff", "xlf", "sdlxliff", "mqxliff"], _lazy("xliff:read")),
 }
 
 
-def format_of(path: str, given: str | None) -> str:
-    name = split_suffixes(path)[0] if given is None else str(given).lower()
-    name = _SYNONYMS.get(name, name)
-    if name not in _MODULES:
-        cause = (
-            "its name does not say its format" if given is None else f"one file cannot be read as {given!r}"
-        )
-        raise LingoError(
-            f"{without_credentials(path)}: {cause}. Set `format` to one of {', '.join(_MODULES)}; "
-            "for line-parallel text, name both files with {lang}, as in train.{lang}."
-        )
-    return name
+def register_format(name: str, suffixes: Sequence[str], read: Reader, write: Writer | None = None) -> None:
+    """Make a format known to `Corpus`, `load_data` and `save_data`. The last to claim a suffix has it."""
+    suffixes = [suffixes] if isinstance(suffixes, str) else suffixes
+    FORMATS[name.lower()] = Format([suffix.lower().lstrip(".") for suffix in suffixes], read, write)
+
+
+def find_format(path: str, given: str | None) -> Format | None:
+    """`given` is a format's name or one of its suffixes."""
+    wanted = split_suffixes(path)[0] if given is None else str(given).lower()
+    by_suffix = {suffix: format for format in FORMATS.values() for suffix in format.suffixes}
+    return (by_suffix if given is None else by_suffix | FORMATS).get(wanted)
+
+
+def format_of(path: str, given: str | None) -> Format:
+    if format := find_format(path, given):
+        return format
+    cause = "its name does not say its format" if given is None else f"one file cannot be read as {given!r}"
+    raise LingoError(
+        f"{without_credentials(path)}: {cause}. Set `format` to one of {', '.join(FORMATS)}; "
+        "for line-parallel text, name both files with {lang}, as in train.{lang}."
+    )
 
 
 def require_plain_text(path: str, given: str | None) -> None:
-    name = split_suffixes(path)[0] if given is None else given
-    if _MODULES.get(_SYNONYMS.get(name, name), "delimited") != "delimited":
+    if find_format(path, given) not in (None, FORMATS["tsv"], FORMATS["csv"]):
         raise LingoError(
-            f"{without_credentials(path)}: a file for each language is plain text, not {name}. "
-            "Name one file for both languages, or set format='text'."
+            f"{without_credentials(path)}: a file for each language is plain text, not "
+            f"{given or split_suffixes(path)[0]}. Name one file for both languages, or set format='text'."
         )
-
-
-def read_file(file: File, given_format: str | None, options: ReadOptions) -> Iterator[Chunk]:
-    name = format_of(file.path, given_format)
-    return getattr(import_module(f"lingo_dm.formats.{_MODULES[name]}"), f"read_{name}")(file, options)
 
 
 def read_files(locations: Sequence[str], given_format: str | None, options: ReadOptions) -> Iterator[Chunk]:
     """The pairs at one location, or at two that hold a language each."""
     if len(locations) == 1:
         for file in find_files(locations[0]):
-            yield from _noting_none(read_file(file, given_format, options), file, file)
+            yield from _noting_none(format_of(file.path, given_format).read(file, options), file, file)
         return
     for src_file, tgt_file in pair_files(*locations):
         require_plain_text(src_file.name, given_format)
@@ -84,7 +92,4 @@ def _noting_none(chunks: Iterator[Chunk], src_file: File, tgt_file: File) -> Ite
         has_rows |= len(chunk.line) > 0
         yield chunk
     if not has_rows:
-        nothing = strings([])
-        yield Chunk(
-            nothing, nothing, np.zeros(0, np.int64), src_file.name, tgt_file.name, note="holds no pairs"
-        )
+        yield empty_chunk(src_file.name, tgt_file.name, "holds no pairs")

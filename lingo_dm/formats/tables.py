@@ -1,23 +1,22 @@
 """Typed tables: Parquet, Arrow files, and data that is already in memory."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
-from typing import Any, TypeAlias
+from itertools import chain, pairwise
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.core.arrays import byte_lengths, strings
+from lingo_dm.core.arrays import byte_lengths, strings, whole
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
-from lingo_dm.formats.collect import make_chunk
+from lingo_dm.formats.collect import Note, make_chunk
 from lingo_dm.formats.columns import choose_columns
 from lingo_dm.formats.options import CHUNK_BYTES, CHUNK_ROWS, ReadOptions
 from lingo_dm.formats.read_ahead import read_ahead
 from lingo_dm.formats.records import read_records
-from lingo_dm.formats.values import cell_text
 
 Batch: TypeAlias = pa.Table | pa.RecordBatch
 
@@ -43,6 +42,23 @@ def read_arrow(file: File, options: ReadOptions) -> Iterator[Chunk]:
         yield from _read(reader.schema, lambda _: batches, file.name, options)
 
 
+def write_parquet(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOptions) -> None:
+    import pyarrow.parquet as pq
+
+    _write(tables, lambda schema: pq.ParquetWriter(stream, schema, use_dictionary=False))
+
+
+def write_arrow(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOptions) -> None:
+    _write(tables, lambda schema: pa.ipc.new_file(stream, schema))
+
+
+def _write(tables: Iterable[pa.Table], open_writer: Callable[[pa.Schema], Any]) -> None:
+    first = next(remaining := iter(tables))
+    with open_writer(first.schema) as writer:
+        for table in filter(len, chain([first], remaining)):
+            writer.write_table(table)
+
+
 def is_table(value: object) -> bool:
     is_dataset = hasattr(value, "with_format") and hasattr(value, "features")
     return is_dataset or hasattr(value, "__arrow_c_stream__")
@@ -53,7 +69,7 @@ def read_in_memory(data: Any, name: str, options: ReadOptions) -> Iterator[Chunk
         return _read_frame(data, name, options)
     if hasattr(data, "with_format"):  # Hugging Face; its `data` would ignore `select` and `shuffle`
         if data.features is None:
-            return read_records(enumerate(data, 1), name, options, cell_text)
+            return read_records(enumerate(data, 1), name, options)
         return _read(
             data.features.arrow_schema, lambda _: data.with_format("arrow").iter(CHUNK_ROWS), name, options
         )
@@ -74,7 +90,7 @@ def _read_frame(frame: Any, name: str, options: ReadOptions) -> Iterator[Chunk]:
         return read_in_memory(pa.table(columns, names=names), name, options)
     # A column of mixed types, as read from a spreadsheet, has no Arrow type.
     records = (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
-    return read_records(enumerate(records, 1), name, options, cell_text)
+    return read_records(enumerate(records, 1), name, options)
 
 
 def flat_columns(batch: Batch) -> pa.Table:
@@ -101,7 +117,7 @@ def _read(
             columns = [as_text(part[key], f"{file}, column {key!r}", row) for key in keys]
             for first, stop in _bounded(columns):
                 rows = np.arange(row + first, row + stop)
-                yield make_chunk([column[first:stop] for column in columns], rows, file, layout.note)
+                yield make_chunk([column[first:stop] for column in columns], rows, file, Note(layout.note))
             row += len(part)
 
 
@@ -120,7 +136,7 @@ def as_text(column: pa.ChunkedArray, place: str, first_row: int) -> pa.Array:
         ) from error
     except pa.ArrowInvalid:
         column = column.cast(pa.large_binary())
-    texts = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()).view(pa.large_string())
+    texts = whole(column).view(pa.large_string())
     try:
         texts.validate(full=True)
     except pa.ArrowInvalid as error:

@@ -1,102 +1,110 @@
 """TMX 1.4 translation memories."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import IO
+from xml.sax.saxutils import escape, quoteattr
 
+import pyarrow as pa
+
+from lingo_dm.core.arrays import strings, whole
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.languages import closeness
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
-from lingo_dm.formats.collect import Malformed
+from lingo_dm.formats.collect import Malformed, Note, Row, collect
+from lingo_dm.formats.lines import blank_out, write_rows
 from lingo_dm.formats.options import ReadOptions
-from lingo_dm.formats.segments import Attributes, SegmentReader
+from lingo_dm.formats.xml_units import NOT_IN_XML, line_of, name_of, read_units, text_of
+
+_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
-def read_tmx(file: File, options: ReadOptions) -> Iterator[Chunk]:
-    return _Tmx(file, options).chunks()
+def read(file: File, options: ReadOptions) -> Iterator[Chunk]:
+    note = Note()
+    return collect(_rows(file, options, note), file.name, note, options)
 
 
-class _Tmx(SegmentReader):
-    root = "tmx"
-    units = ("tu",)
-
-    def __init__(self, file: File, options: ReadOptions) -> None:
-        super().__init__(file, options)
-        self._line = 0
-        self._header_language = ""
-        self._language = ""
-        self._unit_languages: tuple[str, ...] = ()  # one for each of `texts`
-        self._choices: dict[tuple[str, ...], list[int] | str] = {}
-        self._seen: dict[str, None] = {}
-        self._found = [False, False]
-
-    def start(self, name: str, attributes: Attributes) -> None:
-        self.open_elements.append(name)
-        if self.prefix:
-            name = name.removeprefix(self.prefix)
-        if self.text_depth:
-            self.start_inline(name, attributes)
-        elif name == "tuv":
-            self._language = attributes.get("xml:lang") or attributes.get("lang", "")
-        elif name == "seg":
-            self._unit_languages += (self._language,)
-            self.parts.clear()
-            self.text_depth = len(self.open_elements)
-        elif name == "tu":
-            self._line = self.parser.CurrentLineNumber
-        elif name == "header":
-            self._header_language = attributes.get("srclang", "")
-
-    def end_unit(self) -> None:
-        languages, texts = self._unit_languages, self.texts
-        self._unit_languages, self.texts = (), []
-        choice = self._choices.get(languages) or self._choose(languages)
-        if isinstance(choice, str):
-            self.rows.append(Malformed(self._line, choice, " | ".join(texts)))
+def _rows(file: File, options: ReadOptions, note: Note) -> Iterator[Row | Malformed]:
+    declared, src, tgt = "", options.src_lang, options.tgt_lang
+    seen: dict[str, None] = {}
+    for unit in read_units(file, options, "tmx", ["header", "tu"]):
+        segments = list(unit.iter("{*}seg"))
+        if not segments and name_of(unit) == "header":
+            declared = unit.get("srclang", "")
+            continue
+        variants = [segment.getparent() for segment in segments]
+        languages = tuple([variant.get(_XML_LANG) or variant.get("lang", "") for variant in variants])
+        if not all(map(seen.__contains__, languages)):
+            seen.update(dict.fromkeys(languages))
+            src, tgt = _settle_languages(list(seen), declared, file, options)
+            note.how = f"languages {src!r} and {tgt!r}"
+        try:
+            sides = _find_sides(languages, src, tgt)
+        except ValueError as error:
+            yield Malformed(line_of(unit), str(error), " | ".join(text_of(s, file, Note()) for s in segments))
         else:
-            texts.append("")  # at position -1, for a side that the unit lacks
-            self.rows.append((self._line, (texts[choice[0]], texts[choice[1]])))
+            yield line_of(unit), ["" if at is None else text_of(segments[at], file, note) for at in sides]
+    if seen and not all(any(_side_of(language, src, tgt)[side] for language in seen) for side in (0, 1)):
+        raise _other_languages(list(seen), file, options)
 
-    def _choose(self, languages: tuple[str, ...]) -> list[int] | str:
-        """The positions of the two sides among a unit's variants, or what is wrong."""
-        self._seen.update(dict.fromkeys(languages))
-        self._settle_languages()
-        fits = ([closeness(wanted, language) for wanted in self.languages] for language in languages)
-        scores = [(src, 0) if src >= tgt else (0, tgt) for src, tgt in fits]  # a variant serves one side
-        choice = []
-        for side in (0, 1):
-            of_side = [score[side] for score in scores]
-            best = max(of_side, default=0)
-            if best and of_side.count(best) > 1:
-                return f"several of {', '.join(languages)} are {self.languages[side]!r} (name the region)"
-            choice.append(of_side.index(best) if best else -1)
-            self._found[side] |= best > 0
-        if len(self._choices) < 10_000:
-            self._choices[languages] = choice
-        return choice
 
-    def _settle_languages(self) -> None:
-        """Languages that were not given are the header's source and the only other one."""
-        src, tgt = self.options.src_lang, self.options.tgt_lang
-        if src == "src" and self._seen:
-            candidates = [language for language in self._seen if not closeness(tgt, language)]
-            is_declared = self._header_language not in ("", "*all*") and not closeness(
-                tgt, self._header_language
-            )
-            src = self._header_language if is_declared else next(iter(candidates), src)
-        if tgt == "tgt":
-            others = [language for language in self._seen if closeness(src, language) < 3]
-            others = [language for language in others if not closeness(src, language)] or others
-            if any(not closeness(others[0], language) for language in others):
-                raise self._other_languages()
-            tgt = next(iter(others), tgt)
-        self.languages = src, tgt
+def _side_of(language: str, src: str, tgt: str) -> tuple[int, int]:
+    """How well a variant serves as the source and as the target. It serves only one."""
+    as_src, as_tgt = closeness(src, language), closeness(tgt, language)
+    return (as_src, 0) if as_src >= as_tgt else (0, as_tgt)
 
-    def finish(self) -> None:
-        if self._seen and not all(self._found):
-            raise self._other_languages()
 
-    def _other_languages(self) -> LingoError:
-        return LingoError(
-            f"{self.file.name} holds the languages {', '.join(list(self._seen)[:50])}. Set src_lang and "
-            f"tgt_lang, now {self.options.src_lang!r} and {self.options.tgt_lang!r}, to two of them."
-        )
+@lru_cache(maxsize=4096)
+def _find_sides(languages: tuple[str, ...], src: str, tgt: str) -> list[int | None]:
+    """The positions of the two sides among a unit's variants."""
+    sides = []
+    for side, wanted in enumerate((src, tgt)):
+        scores = [_side_of(language, src, tgt)[side] for language in languages]
+        best = max(scores, default=0)
+        if best and scores.count(best) > 1:
+            raise ValueError(f"several of {', '.join(languages)} are {wanted!r} (name the region)")
+        sides.append(scores.index(best) if best else None)
+    return sides
+
+
+def _settle_languages(seen: list[str], declared: str, file: File, options: ReadOptions) -> tuple[str, str]:
+    """Languages that were not given are the header's source and the only other one."""
+    src, tgt = options.src_lang, options.tgt_lang
+    if src == "src":
+        candidates = [declared, *seen] if declared not in ("", "*all*") else seen
+        src = next((language for language in candidates if not closeness(tgt, language)), src)
+    if tgt == "tgt":
+        others = [language for language in seen if closeness(src, language) < 3]
+        others = [language for language in others if not closeness(src, language)] or others
+        if any(not closeness(others[0], language) for language in others):
+            raise _other_languages(seen, file, options)
+        tgt = next(iter(others), tgt)
+    return src, tgt
+
+
+def _other_languages(seen: list[str], file: File, options: ReadOptions) -> LingoError:
+    return LingoError(
+        f"{file.name} holds the languages {', '.join(seen[:50])}. Set src_lang and "
+        f"tgt_lang, now {options.src_lang!r} and {options.tgt_lang!r}, to two of them."
+    )
+
+
+def write(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOptions) -> int:
+    languages = quoteattr(options.src_lang), quoteattr(options.tgt_lang)
+    stream.write(
+        '<?xml version="1.0" encoding="UTF-8"?>\n<tmx version="1.4">\n'
+        '<header creationtool="lingo_dm" creationtoolversion="1" segtype="sentence" o-tmf="lingo_dm" '
+        f'adminlang="en" srclang={languages[0]} datatype="plaintext"/>\n<body>\n'.encode()
+    )
+    changed = 0
+    for table in tables:
+        parts: list[pa.Array | str] = []
+        for column, language in zip(table.columns, languages, strict=False):
+            texts, count = blank_out(whole(column), NOT_IN_XML)
+            changed += count
+            escaped = strings([escape(text, {"\r": "&#13;"}) for text in texts.to_pylist()])
+            parts += [f"<tuv xml:lang={language}><seg>", escaped, "</seg></tuv>"]
+        write_rows(stream, "<tu>", *parts, "</tu>\n")
+    stream.write(b"</body>\n</tmx>\n")
+    return changed

@@ -2,17 +2,23 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import IO, Any
 
+import pyarrow as pa
+
+from lingo_dm.core.arrays import whole
 from lingo_dm.core.errors import LingoError, import_extra
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
-from lingo_dm.formats.collect import Row, collect
+from lingo_dm.formats.collect import Note, Row, collect
 from lingo_dm.formats.columns import HEAD_ROWS, Head, Layout, find_header, find_layout
+from lingo_dm.formats.lines import blank_out
 from lingo_dm.formats.options import ReadOptions
+from lingo_dm.formats.xml_units import NOT_IN_XML
 
+_SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767  # Excel's limits
 _MAX_UNPACKED_BYTES = 512 << 20
 _MAX_CELLS = 20_000_000  # in the rectangle around a sheet's values, which calamine allocates whole
 # The reference of a row or cell that has content.
@@ -21,7 +27,7 @@ _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^<>]*(?<!/)>""")
 SheetRows = Iterator[tuple[int, list[str]]]
 
 
-def read_xlsx(file: File, options: ReadOptions) -> Iterator[Chunk]:
+def read(file: File, options: ReadOptions) -> Iterator[Chunk]:
     calamine = import_extra("python_calamine", "xlsx")
     with file.on_disk() as path, open(path, "rb") as stream:
         _check_size(path, file.name)
@@ -44,7 +50,7 @@ def read_xlsx(file: File, options: ReadOptions) -> Iterator[Chunk]:
             place = file.name if len(chosen) == 1 else f"{file.name}[{name}]"
             layout = find_layout(head, place, options)
             note = f"sheet {name!r}, {layout.note}" + (f"; sheets not read: {others}" if others else "")
-            yield from collect(_pairs(chain(head, rows), layout), place, note, options)
+            yield from collect(_pairs(chain(head, rows), layout), place, Note(note), options)
 
 
 def _choose_sheets(heads: dict[str, Head], file: str, options: ReadOptions) -> list[str]:
@@ -99,3 +105,24 @@ def _check_size(path: str, file: str) -> None:
 
 def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))
+
+
+def write(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOptions) -> int:
+    """Every cell is typed as text, so a spreadsheet neither runs "=1+1" nor turns "007" into 7."""
+    changed = row = 0
+    with import_extra("xlsxwriter", "xlsx").Workbook(stream) as book:
+        sheet = book.add_worksheet()
+        for number, table in enumerate(tables):
+            blanked = [blank_out(whole(column), NOT_IN_XML) for column in table.columns]
+            changed += sum(count for _, count in blanked)
+            rows = zip(*(texts.to_pylist() for texts, _ in blanked), strict=True)
+            for cells in chain([table.column_names], rows) if number == 0 else rows:
+                if row == _SHEET_ROWS or max(map(len, cells)) > _CELL_CHARACTERS or not any(cells):
+                    raise LingoError(
+                        f"Pair {row} does not fit in a sheet, which holds {_SHEET_ROWS:,} rows, "
+                        f"{_CELL_CHARACTERS:,} characters a cell and no empty pair. Choose another format."
+                    )
+                for column, text in enumerate(cells):
+                    sheet.write_string(row, column, text)
+                row += 1
+    return changed

@@ -5,8 +5,7 @@ from lingo_dm.formats.lines import read_lines
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.sources.base import DataSource
 from lingo_dm.sources.corpus import Corpus, as_source
-from lingo_dm.sources.frames import load_data, parallel_txt_to_dataframe
-from lingo_dm.sources.load_save import Saved, save_data
+from lingo_dm.sources.load_save import Saved, load_data, parallel_txt_to_dataframe, save_data
 
 __all__ = [
     "Corpus",

@@ -1,44 +1,45 @@
-"""`save_data`: any source, streamed into any format that can be written."""
+"""Whole corpora: `load_data` gives one as a DataFrame, and `save_data` streams one into a file."""
 
-import bz2
-import gzip
-import lzma
 import os
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from lingo_dm.core.arrays import strings
 from lingo_dm.core.errors import LingoError, LingoWarning
-from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
-from lingo_dm.files.locations import local_path, split_suffixes, without_credentials
-from lingo_dm.formats import writers
-from lingo_dm.formats.options import ReadOptions
-from lingo_dm.formats.registry import format_of, require_plain_text
-from lingo_dm.sources.frames import pair_tables, source_with, warn_of_skipped
+from lingo_dm.files.atomic import refuse_to_overwrite
+from lingo_dm.formats.parallel import require_equal_lengths
+from lingo_dm.formats.writing import Saved, output_paths, write_tables
+from lingo_dm.sources.base import DataSource
+from lingo_dm.sources.corpus import as_source
 
-_WRITERS: dict[str, Callable[[writers.Tables, IO[bytes], ReadOptions], int]] = {
-    "tsv": writers.write_tsv,
-    "csv": writers.write_csv,
-    "jsonl": writers.write_jsonl,
-    "json": writers.write_json,
-    "parquet": writers.write_parquet,
-    "arrow": writers.write_arrow,
-    "tmx": writers.write_tmx,
-    "xlsx": writers.write_xlsx,
-}
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-@dataclass(frozen=True)
-class Saved:
-    """What `save_data` wrote."""
+def load_data(path: Any, src_lang: str = "src", tgt_lang: str = "tgt", **options: Any) -> "pd.DataFrame":
+    """Read a corpus into the columns `src` and `tgt` (and `doc`, with `doc_col`): as stored, uncleaned.
 
-    paths: list[str]
-    pairs: int
-    changed: int  # texts in which a space replaced a character that the format cannot hold
+    `path` is a location, a table or a `DataSource`; `options` are those of `Corpus`. Malformed rows that
+    are skipped by option raise a warning, and are listed in the frame's `attrs["skipped"]`.
+    """
+    skipped: list[dict[str, Any]] = []
+    source = _source(path, options)
+    frame = pa.concat_tables(_tables(source, src_lang, tgt_lang, skipped)).to_pandas()
+    if frame.empty:
+        warnings.warn(f"{source.name} holds no pairs.", LingoWarning, stacklevel=2)
+    if skipped:
+        frame.attrs["skipped"] = skipped
+    return frame
+
+
+def parallel_txt_to_dataframe(
+    src_path: str | os.PathLike[str], tgt_path: str | os.PathLike[str], **options: Any
+) -> "pd.DataFrame":
+    """`load_data` for two line-parallel files."""
+    return load_data(src_path, tgt_path=tgt_path, **options)
 
 
 def save_data(
@@ -60,75 +61,30 @@ def save_data(
         format: tsv, csv, jsonl, json, parquet, arrow, tmx or xlsx, if the suffix does not say.
         options: Those of `Corpus`, to say how `frame` is read: `src_col`, `doc_col` and so on.
     """
-    source = source_with(frame, options)
+    source, path = _source(frame, options), os.fspath(path)
     languages = source.src_lang or src_lang, source.tgt_lang or tgt_lang
-    settings = ReadOptions(*languages)
-    path = os.fspath(path)
-    paths = [path.replace("{lang}", language) for language in languages] if "{lang}" in path else [path]
-    if len(set(paths)) < len(paths):
-        raise LingoError(f"Both sides would be written to {paths[0]}. Give two different languages.")
-    if len(paths) == 2:
-        require_plain_text(path, format)
-    refuse_to_overwrite(paths, source.paths(*languages))
-    skipped: list[dict[str, Any]] = []
-    try:
-        saved = _write(pair_tables(source, *languages, skipped), paths, format, settings)
-    except writers.NeedsQuotedHeader:
-        skipped.clear()
-        saved = _write(pair_tables(source, *languages, skipped), paths, format, ReadOptions(quoting=True))
+    refuse_to_overwrite(output_paths(path, *languages), source.paths(*languages))
+    return write_tables(_tables(source, *languages, []), path, *languages, format)
+
+
+def _source(data: Any, options: dict[str, Any]) -> DataSource:
+    if options and isinstance(data, DataSource):
+        raise LingoError(f"Give {', '.join(options)} to {type(data).__name__} itself.")
+    return as_source({"path": data, **options} if options else data)
+
+
+def _tables(source: DataSource, src_lang: str, tgt_lang: str, skipped: list[Any]) -> Iterator[pa.Table]:
+    """At least one table, so that the columns are known. Skipped rows are added to `skipped`."""
+    names, is_empty = ["src", "tgt"] if source.doc_col is None else ["src", "tgt", "doc"], True
+    for chunk in require_equal_lengths(source.chunks(src_lang, tgt_lang)):
+        if chunk.skipped is not None:
+            skipped += chunk.skipped.to_pylist()
+        if len(chunk.line):
+            is_empty = False
+            yield pa.Table.from_arrays([chunk.src, chunk.tgt, chunk.doc][: len(names)], names)
+    if is_empty:
+        yield pa.Table.from_arrays([strings([])] * len(names), names)
     if skipped:
-        warn_of_skipped(skipped)
-    if saved.changed:
-        warnings.warn(
-            f"{without_credentials(path)}: in {saved.changed} text(s), a space replaced a line break or "
-            "control character that this format cannot hold. TSV and JSON Lines hold every character.",
-            LingoWarning,
-            stacklevel=2,
-        )
-    return saved
-
-
-def _write(tables: writers.Tables, paths: list[str], format: str | None, options: ReadOptions) -> Saved:
-    kind = "text" if len(paths) == 2 else format_of(paths[0], format)
-    if kind != "text" and kind not in _WRITERS:
-        raise LingoError(f"{kind} is read but not written. Choose one of {', '.join(_WRITERS)}.")
-    pairs = 0
-
-    def counted() -> Iterator[pa.Table]:
-        nonlocal pairs
-        for table in tables:
-            pairs += len(table)
-            yield table
-
-    with ExitStack() as files:
-        raw = [files.enter_context(atomic_write(path)) for path in paths]
-        with ExitStack() as codecs:
-            streams = [codecs.enter_context(_compressing(*each)) for each in zip(raw, paths, strict=True)]
-            if kind == "text":
-                changed = writers.write_lines(counted(), streams[0], streams[1])
-            else:
-                changed = _WRITERS[kind](counted(), streams[0], options)
-        for stream in raw:
-            stream.flush()  # a full disk shows before either file is put in place
-        if kind == "text" and (earlier := local_path(paths[0])) and os.path.isfile(earlier):
-            os.unlink(os.path.realpath(earlier))  # a kill between the renames must not pair old with new
-    return Saved(paths, pairs, changed)
-
-
-@contextmanager
-def _compressing(stream: IO[bytes], path: str) -> Iterator[Any]:
-    compress = _COMPRESSORS.get(split_suffixes(path)[1] or "")
-    if compress is None:
-        yield stream
-        return
-    with compress(stream) as compressed:
-        yield compressed
-
-
-_COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    "gzip": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
-    "bz2": lambda stream: bz2.open(stream, "wb"),  # noqa: SIM115
-    "xz": lambda stream: lzma.open(stream, "wb"),  # noqa: SIM115
-    # Arrow closes what it is given, so it gets a second handle.
-    "zstd": lambda stream: pa.CompressedOutputStream(open(stream.fileno(), "wb", closefd=False), "zstd"),  # noqa: SIM115
-}
+        places = "; ".join(f"{row['file']}, line {row['line']}" for row in skipped[:5])
+        more = "; ..." if len(skipped) > 5 else ""
+        warnings.warn(f"Skipped {len(skipped)} malformed row(s): {places}{more}", LingoWarning, stacklevel=3)
