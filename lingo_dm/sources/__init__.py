@@ -7,8 +7,7 @@ is skipped: a `Corpus` by its files, another by its `cache_version`.
 
 from lingo_dm.sources.base import DataSource
 from lingo_dm.sources.corpus import Corpus, as_source
-from lingo_dm.sources.frames import load_data, parallel_txt_to_dataframe
-from lingo_dm.sources.load_save import Saved, save_data
+from lingo_dm.sources.load_save import Saved, load_data, parallel_txt_to_dataframe, save_data
 
 __all__ = [
     "Corpus",
