@@ -1,228 +1,207 @@
-"""From a path, glob or URL to the files that it names, and from a file to its bytes."""
+"""From a path, glob or URL to the files that it names."""
 
 import glob
-import lzma
 import os
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import PurePosixPath
-from typing import IO, Any
+import warnings
+from collections.abc import Sequence
+from typing import TypeVar
 
-import pyarrow as pa
+from lingo_dm.core.errors import LingoError, LingoWarning
+from lingo_dm.files.credentials import HIDDEN, is_withheld, without_credentials
+from lingo_dm.files.failures import explaining
+from lingo_dm.files.file import File, is_http, split_suffixes, without_query
+from lingo_dm.files.globs import in_order, local_matches
 
-from lingo_dm.core.errors import LingoError
+__all__ = [
+    "File",
+    "explaining",
+    "find_files",
+    "find_side",
+    "is_glob",
+    "local_path",
+    "split_suffixes",
+    "stored_files",
+    "without_credentials",
+    "without_repeats",
+]
 
-CODECS = {".gz": "gzip", ".tgz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}
-SECRET_NAME = re.compile(
-    r"(?i)(?<![a-z])(?<!bos_|eos_|pad_|unk_)"
-    r"(token|secret|passw(or)?d|pwd|sig(nature)?|credentials?|auth(orization)?|(api|access)[-_]?key(id)?)"
-    r"(?![a-z])"
-)
+Files = TypeVar("Files", bound=tuple[File, ...])
+
 _MEMBER = re.compile(r"(zip|tar)://(.*?)::(.+)")
-_ARCHIVE = re.compile(r"(?i)\.(?:(zip)|tgz|tar(?:\.(?:gz|bz2|xz|zst))?)$")
-_COMPANIONS = (".", "~$", "__MACOSX")  # what macOS, Office and editors leave beside a file
-
-
-@dataclass(frozen=True)
-class File:
-    location: str
-    path: str  # within `filesystem`
-    filesystem: Any = None  # None for a local file, which then needs no import of fsspec
-
-    @property
-    def name(self) -> str:
-        return without_credentials(self.location)
-
-    @property
-    def codec(self) -> str | None:
-        return split_suffixes(self.path)[1]
-
-    @contextmanager
-    def open_raw(self) -> Iterator[IO[bytes]]:
-        with explaining(self.location):
-            if self.filesystem is None:
-                with open(self.path, "rb") as stream:
-                    yield stream
-            else:
-                # Streaming asks for no byte ranges, which many web servers do not offer.
-                options = {"block_size": 0} if _is_http(self.path) else {}
-                with self.filesystem.open(self.path, "rb", **options) as stream:
-                    yield stream
-
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """The decompressed bytes. Whatever fails while they are read becomes a LingoError."""
-        with self.open_raw() as raw, ExitStack() as stack:
-            if self.codec == "xz":
-                yield stack.enter_context(lzma.open(raw))
-            elif self.codec:
-                yield stack.enter_context(pa.CompressedInputStream(raw, self.codec))
-            else:
-                yield raw
-
-    @contextmanager
-    def on_disk(self) -> Iterator[str]:
-        """A local path to the decompressed bytes, for formats that are not read from front to back."""
-        if self.filesystem is None and not self.codec:
-            with explaining(self.location):
-                yield self.path
-            return
-        with self.open() as stream, tempfile.TemporaryDirectory() as folder:
-            with open(os.path.join(folder, "copy"), "wb") as copy:
-                shutil.copyfileobj(stream, copy, 1 << 20)
-            yield copy.name
-
-
-@contextmanager
-def explaining(location: str) -> Iterator[None]:
-    try:
-        yield
-    except (LingoError, MemoryError, Warning):
-        raise
-    except Exception as error:  # each file system, codec and parser has exceptions of its own
-        reason = error.__cause__ or error
-        if isinstance(error, FileNotFoundError):
-            detail = f" ({reason})" if error.__cause__ else ""
-            message = f"{location} was not found{detail}. Check the path or URL."
-            if re.search(r"\b(src|tgt)\b", os.path.basename(location)):
-                message += " To fill in {lang}, set src_lang and tgt_lang."
-        else:
-            message = (
-                f"{location} cannot be read ({str(reason) or type(reason).__name__}). "
-                "Check that it is complete, not cut short or damaged, and in the format that its name says."
-            )
-        raise LingoError(without_credentials(message)) from error
-
-
-def without_credentials(text: str) -> str:
-    if "://" not in text:
-        return text
-    text = re.sub(r"(?<=://)[^/\s]+@", "", text)
-    return re.sub(
-        r"(?<=[?&])([^=&\s]+)=[^&\s']*",
-        lambda field: f"{field[1]}=hidden" if field[1] == "key" or SECRET_NAME.search(field[1]) else field[0],
-        text,
-    )
-
-
-def split_suffixes(path: str) -> tuple[str, str | None]:
-    """The suffix that names the format, and the codec: ("tsv", "gzip") for a.tsv.gz."""
-    stem, suffix = os.path.splitext(_without_query(path).lower())
-    codec = CODECS.get(suffix)
-    return (os.path.splitext(stem)[1] if codec else suffix)[1:], codec
+_ARCHIVE = re.compile(r"(?i)(\.\w+)?\.(zip|tgz|tar)(?:\.(?:gz|bz2|xz|zst))?$")
 
 
 def local_path(location: str) -> str | None:
-    path = location.removeprefix("file://")
+    """None for a remote file or a member of an archive."""
+    path = re.sub(r"^(file|local):(//|(?=/))", "", location)
+    if os.name == "nt":
+        path = re.sub(r"^/(?=[A-Za-z]:)", "", path)  # file:///C:/data
     return None if "://" in path else os.path.expanduser(path)
 
 
 def is_glob(location: str) -> bool:
-    if _is_http(location):
+    if is_http(location):
         return False
-    return glob.has_magic(location) and not os.path.exists(local_path(location) or "")
-
-
-def stored_files(location: str) -> list[File]:
-    """The files as they lie on a disk or server: an archive, not its members."""
-    if member := _MEMBER.fullmatch(location):
-        return stored_files(member[3])
-    with explaining(location):
-        path = local_path(location)
-        if path is None:
-            return _remote_files(location)
-        if is_glob(location):
-            matches = [match for match in glob.glob(path, recursive=True) if os.path.isfile(match)]
-            return [File(match, match) for match in _in_order(matches, path, location)]
-        if os.path.isdir(path):
-            example = os.path.join(location, "*.tsv")
-            raise LingoError(f"{location} is a folder. Name its files with a glob, such as {example}.")
-        os.stat(path)
-        return [File(location, path)]
+    return glob.has_magic(location) and not os.path.lexists(local_path(location) or "")
 
 
 def find_files(location: str) -> list[File]:
-    """The files to read, in natural order. A bare archive stands for all its members."""
-    member = _MEMBER.fullmatch(location)
+    """The files to read, in natural order, each once. A bare archive stands for all its members."""
+    return [file for (file,) in without_repeats([(file,) for file in find_side(location)])]
+
+
+def find_side(location: str, language: str | None = None) -> list[File]:
+    """One side of line-parallel text, in which a file may come twice, with two different partners.
+
+    A suffix that is the language names no archive: train.tar is Tarahumara, and train.tar.tar an archive.
+    """
     files = []
-    for file in stored_files(location):
-        if member:
-            files += _members(file, member[1], member[2])
-        elif archive := _ARCHIVE.search(_without_query(file.path)):
-            files += _members(file, "zip" if archive[1] else "tar", "**")
+    for file in _named_files(location):
+        archive = None if _MEMBER.fullmatch(location) else _ARCHIVE.search(without_query(file.path))
+        if archive and (archive[2] != language or archive[1] == f".{language}"):
+            files += _members(file, "zip" if archive[2].lower() == "zip" else "tar", "**")
         else:
             files.append(file)
     return files
 
 
+def without_repeats(groups: Sequence[Files]) -> list[Files]:
+    """Each file or pair of files once, however many links lead to it, and by its own name if it can."""
+    if len(groups) == 1:
+        return list(groups)
+    first: dict[tuple[object, ...], Files] = {}
+    repeats = []
+    for group in sorted(groups, key=lambda group: any(map(_is_reached_by_link, group))):
+        if (kept := first.setdefault(tuple(map(_identity, group)), group)) is not group:
+            repeats.append(f"{group[0].name} is the same file as {kept[0].name}")
+    if repeats:
+        more = f" So are {len(repeats) - 1} more that came twice." if len(repeats) > 1 else ""
+        warnings.warn(f"{repeats[0]}, and is read once.{more}", LingoWarning, stacklevel=2)
+    distinct = set(map(id, first.values()))
+    return [group for group in groups if id(group) in distinct]
+
+
+def _is_reached_by_link(file: File) -> bool:
+    return file.filesystem is None and os.path.realpath(file.path) != os.path.abspath(file.path)
+
+
+def _identity(file: File) -> object:
+    with explaining(file.location):
+        if file.filesystem is None:
+            return local_identity(file.path)
+        return file.filesystem.identity(file.path) if _MEMBER.fullmatch(file.location) else file.location
+
+
+def local_identity(path: str) -> object:
+    """The same for every name of one file, whether it exists yet or not."""
+    if os.path.exists(path) and (status := os.stat(path)).st_ino:  # 0 on some network drives
+        return status.st_dev, status.st_ino
+    return os.path.normcase(os.path.realpath(path))
+
+
+def outermost(location: str) -> str:
+    """The location of the archive, if this one names its members."""
+    while member := _MEMBER.fullmatch(location):
+        location = member[3]
+    return location
+
+
+def stored_files(location: str) -> list[File]:
+    """The files as they lie on a disk or server: an archive, not its members."""
+    location = outermost(location)
+    require_usable(location)
+    with explaining(location):
+        path = local_path(location)
+        if path is None:
+            return _remote_files(location)
+        if is_glob(location):
+            matches = _some(in_order(local_matches(path, _cannot_enter), path), location)
+            return [_local_file(match, match) for match in matches]
+        if os.path.isdir(path):
+            example = os.path.join(location, "*.tsv")
+            raise LingoError(f"{location} is a folder. Name its files with a glob, such as {example}.")
+        return [_local_file(location, path)]
+
+
+def require_usable(location: str) -> None:
+    """Refuse a URL whose credentials were not saved, or would be taken for a part of the address."""
+    if is_withheld(location):
+        raise LingoError(
+            f"{without_credentials(location)} was saved without its password and query values. "
+            f"Give the full URL again, with them in place of {HIDDEN}."
+        )
+    url = location.split("::")[-1]
+    if f"://{HIDDEN}@" in without_credentials(url) and not re.search(r"://[^/?#]*@", url):
+        raise LingoError(
+            f"{without_credentials(location)} has a password with /, ? or # in it. "
+            "Write those as %2F, %3F and %23."
+        )
+
+
+def _named_files(location: str) -> list[File]:
+    if member := _MEMBER.fullmatch(location):
+        return [
+            file for archive in _named_files(member[3]) for file in _members(archive, member[1], member[2])
+        ]
+    return stored_files(location)
+
+
+def _local_file(location: str, path: str) -> File:
+    with explaining(location):
+        os.stat(path)
+    return File(location, path)
+
+
+def _cannot_enter(path: str, error: OSError, is_asked_for: bool) -> None:
+    if is_asked_for:
+        with explaining(path):
+            raise error
+    cause = "is a broken link" if os.path.islink(path) else f"cannot be searched ({error.strerror})"
+    warnings.warn(f"{path} {cause}. Any files under it are left out.", LingoWarning, stacklevel=2)
+
+
 def _remote_files(location: str) -> list[File]:
+    if is_http(location):
+        from lingo_dm.files.web import Web
+
+        return [File(location, location, Web())]
     import fsspec
 
-    options = {}
-    if _is_http(location):
-        from aiohttp import ClientTimeout
-
-        # By default any download is cut off after five minutes, and no proxy is used.
-        options["client_kwargs"] = {
-            "timeout": ClientTimeout(sock_connect=30, sock_read=120),
-            "trust_env": True,
-        }
-    filesystem, path = fsspec.url_to_fs(location, **options)
+    filesystem, path = fsspec.url_to_fs(location)
     filesystem.invalidate_cache()
     if not is_glob(location.split("::")[-1]):
         return [File(location, path, filesystem)]
-    matches = [name for name, info in filesystem.glob(path, detail=True).items() if info["type"] == "file"]
-    return [File(filesystem.unstrip_protocol(m), m, filesystem) for m in _in_order(matches, path, location)]
-
-
-def _members(archive: File, kind: str, pattern: str) -> list[File]:
-    import fsspec
-
-    location = f"{kind}://{pattern}::{archive.location}"
-    with explaining(location):
-        stored: Any = os.path.abspath(archive.path)
-        if archive.filesystem is not None or archive.codec:
-            # Members are read out of order, which neither a download nor a compressed stream allows.
-            stored = tempfile.NamedTemporaryFile()  # noqa: SIM115 (it lives as long as the file system)
-            with archive.open() as stream:
-                shutil.copyfileobj(stream, stored, 1 << 20)
-            stored.seek(0)
-        filesystem = fsspec.filesystem(kind, fo=stored, skip_instance_cache=True)
-        names = {name.removeprefix("./"): name for name in filesystem.find("")}
-    pattern = pattern.removeprefix("./").lstrip("/")
-    matches = (
-        [pattern]
-        if pattern in names
-        else filter(re.compile(fsspec.utils.glob_translate(pattern)).match, names)
-    )
+    found = [name for name, info in filesystem.glob(path, detail=True).items() if info["type"] != "directory"]
     return [
-        File(f"{kind}://{match}::{archive.location}", names[match], filesystem)
-        for match in _in_order(list(matches), pattern, location)
+        File(filesystem.unstrip_protocol(m), m, filesystem) for m in _some(in_order(found, path), location)
     ]
 
 
-def _in_order(matches: list[str], pattern: str, location: str) -> list[str]:
-    """Without hidden companions, and with part2 before part10."""
-    spelt_out = PurePosixPath(pattern).parts
-    visible = [
-        match
-        for match in matches
-        if not any(
-            part.startswith(_COMPANIONS) and part not in spelt_out for part in match.split("/") if part != "."
+def _members(file: File, kind: str, pattern: str) -> list[File]:
+    from fsspec.utils import glob_translate
+
+    from lingo_dm.files.archives import Archive
+
+    location = f"{kind}://{pattern}::{file.location}"
+    pattern = pattern.removeprefix("./").lstrip("/")
+    with explaining(location):
+        archive = Archive(file, kind)
+        matches = (
+            [pattern]
+            if pattern in archive.names
+            else filter(re.compile(glob_translate(pattern)).match, archive.names)
         )
+    return [
+        File(f"{kind}://{match}::{file.location}", match, archive)
+        for match in _some(in_order(matches, pattern), location)
     ]
-    if not visible:
+
+
+def _some(matches: list[str], location: str) -> list[str]:
+    if not matches:
         raise LingoError(f"No file matches {without_credentials(location)}. Check the path or pattern.")
-    return sorted(visible, key=lambda match: (re.sub(r"\d+", lambda n: n[0].zfill(20), match), match))
+    return matches
 
 
-def _is_http(location: str) -> bool:
-    return location.startswith(("http://", "https://"))
-
-
-def _without_query(path: str) -> str:
-    return path.partition("?")[0] if _is_http(path) else path
+SECRET_NAME = re.compile(r"(?i)token|secret|password|api_key")

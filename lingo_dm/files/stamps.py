@@ -1,15 +1,28 @@
-"""Short strings that change when a file's content does."""
+"""Stamps: short strings that change when a file's content does, from which cache keys are made."""
 
 import os
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import xxhash
 
-from lingo_dm.core.errors import LingoError
-from lingo_dm.files.locations import File, explaining, stored_files
+from lingo_dm.core.errors import LingoError, LingoWarning
+from lingo_dm.files.atomic import atomic_write
+from lingo_dm.files.failures import Unreachable, explaining
+from lingo_dm.files.file import File, is_http
+from lingo_dm.files.locations import local_path, outermost, stored_files
+
+Folder = str | os.PathLike[str] | None
 
 _HASH_BUDGET = 64 << 20  # bytes of local files, which take about 20 ms
-_VALIDATORS = ("etag", "content-md5", "md5hash", "crc32c", "generation", "blob_id", "lastmodified", "mtime")
+# What web servers and fsspec's file systems call the facts that change with a file.
+_VALIDATORS = (
+    *("etag", "content-md5", "md5hash", "crc32c", "generation", "blob_id"),
+    *("last-modified", "lastmodified", "last_modified", "mtime", "modify"),
+)
 
 
 def digest(*parts: object) -> str:
@@ -17,40 +30,86 @@ def digest(*parts: object) -> str:
     return xxhash.xxh3_128_hexdigest(ascii(parts).encode())
 
 
-def stamp_paths(paths: Iterable[str]) -> str:
-    return stamp_files(file for path in paths for file in stored_files(os.fspath(path)))
+def stamp_paths(paths: Iterable[str], memory: Folder = None) -> str:
+    """One stamp for all the files at these locations.
+
+    Args:
+        paths: Paths, globs or URLs.
+        memory: A folder in which to keep the last stamp of each remote location, to stand in for it while
+            its server cannot be reached. It holds only hashes.
+    """
+    local: list[File] = []
+    remote = []
+    for location in (outermost(os.fspath(path)) for path in paths):
+        if local_path(location) is None:
+            remote.append(_remembered(location, memory, partial(_stamp_remote, location)))
+        else:
+            local += stored_files(location)
+    return digest(stamp_files(local), remote)
 
 
-def stamp_files(files: Iterable[File]) -> str:
+def _stamp_remote(location: str) -> str:
+    return stamp_files(stored_files(location))
+
+
+def stamp_files(files: Iterable[File], memory: Folder = None) -> str:
     """By content while that is cheap, so that a fresh copy or checkout prepares nothing again."""
     stamps, budget = [], _HASH_BUDGET
     for file in files:
         with explaining(file.location):
             if file.filesystem is not None:
-                stamp = _validators(file) or _content(file)
+                stamp = _remembered(f"file {file.location}", memory, partial(_remote, file))
             elif not os.path.isfile(file.path):
                 raise LingoError(
                     f"{file.name} is not a regular file, and cannot be read twice. Save it as one."
                 )
             elif (status := os.stat(file.path)).st_size <= budget:
-                stamp, budget = _content(file), budget - status.st_size
+                stamp, budget = _content(file)[0], budget - status.st_size
             else:  # no edit can put ctime back
                 stamp = digest(
                     os.path.realpath(file.path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
                 )
-        stamps.append((file.name, stamp))
+        stamps.append((file.location, stamp))  # in full: URLs that differ in a query value are two files
     return digest(stamps)
 
 
-def _content(file: File) -> str:
-    state = xxhash.xxh3_128()
+def _content(file: File) -> tuple[str, int]:
+    state, size = xxhash.xxh3_128(), 0
     with file.open_raw() as stream:
         while piece := stream.read(1 << 18):
             state.update(piece)
-    return state.hexdigest()
+            size += len(piece)
+    return state.hexdigest(), size
 
 
-def _validators(file: File) -> str | None:
-    info = {key.lower(): value for key, value in file.filesystem.info(file.path).items()}
+def _remote(file: File) -> str:
+    """An ETag or the like counts only beside a size, without which a download may be cut short unnoticed."""
+    with explaining(file.location):
+        info = {key.lower(): value for key, value in file.filesystem.info(file.path).items()}
     found = [(key, str(info[key])) for key in _VALIDATORS if info.get(key)]
-    return digest(info.get("size"), found) if found else None
+    if found and info.get("size"):
+        return digest(info["size"], found)
+    stamp, size = _content(file)
+    if is_http(file.location):
+        file.filesystem.expect(file.path, size)
+    return stamp
+
+
+def _remembered(name: str, memory: Folder, take_stamp: Callable[[], str]) -> str:
+    if memory is None:
+        return take_stamp()
+    path, last = Path(memory, digest(name)), None
+    with suppress(OSError, UnicodeError):
+        last = path.read_text("ascii")
+    try:
+        stamp = take_stamp()
+    except Unreachable as error:
+        if not last:
+            raise
+        message = f"{error} Until then, what the cache holds of it is used, which may be out of date."
+        warnings.warn(message, LingoWarning, stacklevel=2)
+        return last
+    if stamp != last:
+        with suppress(LingoError), atomic_write(path) as file:  # a cache that is only read still serves
+            file.write(stamp.encode())
+    return stamp
