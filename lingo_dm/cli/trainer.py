@@ -1,7 +1,6 @@
 """`lingo-dm fit`, `validate`, `test` and `predict`: LightningCLI around the example model."""
 
-import inspect
-import pickle
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -12,11 +11,14 @@ from lightning.pytorch.callbacks import Callback
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from lingo_dm.batching.batch import Batch
+from lingo_dm.cli.saved_settings import SaveConfig, inherited_data, settings_in, texts_in
 from lingo_dm.core.errors import LingoError
 from lingo_dm.datamodule.hooks import NMTDataModule
+from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
+from lingo_dm.files.credentials import HIDDEN, is_withheld
+from lingo_dm.files.locations import require_usable
 from lingo_dm.model import Translator
-from lingo_dm.prepare.cache_key import named_paths
-from lingo_dm.sources import atomic_write, refuse_to_overwrite
+from lingo_dm.model.translator import SHAPE
 
 
 class TranslationWriter(Callback):
@@ -37,7 +39,8 @@ class TranslationWriter(Callback):
     ) -> None:
         self._lines.update(zip(batch.index.tolist(), outputs, strict=True))
 
-    def on_predict_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        # Not on_predict_end: Lightning skips that for an empty input, which would leave an old output.
         shares: list[Any] = [self._lines] * trainer.world_size
         if trainer.world_size > 1:
             dist.all_gather_object(shares, self._lines)
@@ -63,18 +66,23 @@ class _CLI(LightningCLI):
         return parser
 
     def _parse_ckpt_path(self) -> None:
-        """Lightning gives the checkpoint the last word on the model. It needs that only on the shape."""
+        """A checkpoint's settings stand in for the defaults. It has the last word only on the shape."""
         command = self.config.subcommand
-        given, defaults = self.config[command].model.clone(), inspect.signature(Translator).parameters
-        try:
-            super()._parse_ckpt_path()
-        except (pickle.UnpicklingError, EOFError, RuntimeError, IndexError, KeyError) as error:
-            path = self.config[command].ckpt_path
-            raise LingoError(f"{path} is not a whole checkpoint of `lingo-dm fit`. Give another.") from error
-        typed = {argument.partition("=")[0] for argument in sys.argv}
-        for name in defaults.keys() - {"width", "layers", "heads", "feedforward"}:
-            if given[name] != defaults[name].default or f"--model.{name}" in typed:
-                self.config[command].model[name] = given[name]
+        config, parser = self.config[command], self._parser(command)
+        self._inputs = _locations_in(config)
+        path = str(config.ckpt_path or "")
+        if not (os.path.isfile(path) or "://" in path):  # Lightning also takes "last" and "best"
+            return
+        require_usable(path)
+        saved = settings_in(path, config.get("weights_only") is not False)
+        self._inputs += _locations_in(saved)
+        given = parser.parse_args(sys.argv[2:], defaults=False).as_dict()
+        given_model = given.get("model", {}).keys() - SHAPE
+        inherited = {
+            "model": {name: value for name, value in saved["model"].items() if name not in given_model},
+            "data": inherited_data(command, saved["data"], given.get("data", {})),
+        }
+        self.config[command] = parser.parse_object(inherited, config)
 
     def before_instantiate_classes(self) -> None:
         config = self.config[self.subcommand]
@@ -83,21 +91,35 @@ class _CLI(LightningCLI):
                 "Give the weights to use: --ckpt_path lightning_logs/version_0/checkpoints/NAME.ckpt"
             )
         if self.subcommand == "predict":
+            config.data.train = config.data.val = config.data.test = None
+            config.data.cleaning.filters = []
             config.return_predictions = False
             config.trainer.logger = False
             self.save_config_callback = None
             if config.output is None:  # the bar writes to standard output too
                 config.trainer.enable_progress_bar = False
+        for key, text in texts_in(config):
+            # A corpus is asked for only if it is opened. A class would take the marker for its secret.
+            if text == HIDDEN or (is_withheld(text) and not key.startswith("data.")):
+                raise LingoError(
+                    f"{key} holds a secret, and was not saved. Give it again, in place of {text}."
+                )
 
     def before_fit(self) -> None:
         if not self.datamodule.train:
             raise LingoError("There is no training data: give --data.train, or a --config that has it.")
 
     def before_predict(self) -> None:
-        config = self.config["predict"]
-        if config.output:
-            refuse_to_overwrite([config.output], [*named_paths(self.datamodule), str(config.ckpt_path)])
-        self.trainer.callbacks.append(TranslationWriter(config.output))  # type: ignore[attr-defined]
+        output = self.config["predict"].output
+        refuse_to_overwrite([output] if output else [], self._inputs)
+        self.trainer.callbacks.append(TranslationWriter(output))  # type: ignore[attr-defined]
+
+
+def _locations_in(settings: Any) -> list[str]:
+    """Whatever may name an input: a corpus, a vocabulary, the checkpoint, or a config file."""
+    texts = [(key, text) for key, text in texts_in(settings) if key != "output"]
+    languages = {text for key, text in texts if key.endswith(("src_lang", "tgt_lang"))}
+    return [text.replace("{lang}", language) for _, text in texts for language in languages or [""]]
 
 
 def run(command: str, argv: list[str]) -> int:
@@ -108,7 +130,7 @@ def run(command: str, argv: list[str]) -> int:
             Translator,
             NMTDataModule,
             seed_everything_default=0,
-            save_config_kwargs={"overwrite": True},
+            save_config_callback=SaveConfig,
             parser_kwargs={"prog": "lingo-dm"},
             auto_configure_optimizers=False,
         )

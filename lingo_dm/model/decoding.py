@@ -71,8 +71,8 @@ def search(network: Network, src: Tensor, vocab: Vocab, beam_size: int) -> list[
     sentences = torch.arange(len(src), device=device)
     limits = (src != network.src_pad_id).sum(1) * _GROWTH + _SLACK
     tokens = torch.full((len(src), 1, 1), vocab.bos_id, device=device)
-    scores = torch.zeros(len(src), 1, device=device)
-    best = torch.full((len(src),), -torch.inf, device=device)
+    scores = torch.zeros(len(src), 1, dtype=torch.float32, device=device)
+    best = torch.full((len(src),), -torch.inf, dtype=torch.float32, device=device)
     while len(sentences):
         length, beams = tokens.size(2), tokens.size(1)
         following = decoder.step(tokens[:, :, -1])

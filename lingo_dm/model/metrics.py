@@ -35,7 +35,8 @@ class _SacreScore(Metric):
             self.statistics += torch.tensor(by_sentence, device=self.device).sum(0)
 
     def compute(self) -> Tensor:
-        return torch.tensor(self.scorer._compute_score_from_stats(self.statistics.tolist()).score)
+        score = self.scorer._compute_score_from_stats(self.statistics.tolist()).score
+        return torch.tensor(score, dtype=torch.float32)
 
 
 class BLEU(_SacreScore):
@@ -107,10 +108,12 @@ class Scoreboard:
     ) -> None:
         """Take each row's summed loss, number of tokens and translation."""
         name, dataset = list(self.datasets.items())[loader]
-        directions, references = dataset.directions(rows), dataset.tgt_sentences
+        directions, references = dataset.directions(rows), [dataset.tgt_sentences[row] for row in rows]
+        if dataset.tgt_vocab.lowercase:  # the model can write no capital
+            references = [text.lower() for text in references]
         for direction in set(directions):
             own = [place for place, other in enumerate(directions) if other == direction]
-            texts = [hypotheses[place] for place in own], [references[rows[place]] for place in own]
+            texts = [hypotheses[place] for place in own], [references[place] for place in own]
             self._add(self.cells[name, direction], losses[own], tokens[own], *texts)
 
     def compute(self, stage: str) -> dict[str, float]:

@@ -43,8 +43,11 @@ class Network(nn.Module):
                 module.p = dropout
 
     def embed(self, embedding: nn.Embedding, ids: Tensor, first_position: int = 0) -> Tensor:
-        positions = torch.arange(first_position, first_position + ids.size(1), device=ids.device)
-        rates = torch.exp(torch.arange(0, self.width, 2, device=ids.device) * (-math.log(1e4) / self.width))
+        """Scaled embeddings plus sinusoidal positions, as in Vaswani et al. (2017)."""
+        # In float32 whatever the precision: bfloat16 cannot tell position 257 from 256.
+        exact: dict = {"dtype": torch.float32, "device": ids.device}
+        positions = torch.arange(first_position, first_position + ids.size(1), **exact)
+        rates = torch.exp(torch.arange(0, self.width, 2, **exact) * (-math.log(1e4) / self.width))
         angles = positions[:, None] * rates
         vectors = embedding(ids) * self.width**0.5
         return self.dropout(vectors + torch.cat([angles.sin(), angles.cos()], 1).to(vectors.dtype))

@@ -19,6 +19,8 @@ from lingo_dm.model.metrics import Scoreboard
 from lingo_dm.model.network import Network
 from lingo_dm.store.token_ids import Vocabs
 
+SHAPE = ("width", "layers", "heads", "feedforward")  # the arguments that the weights depend on
+
 
 class Translator(LightningModule):
     """A small Transformer. Its vocabularies come from the DataModule, and are saved with its weights.
@@ -72,7 +74,7 @@ class Translator(LightningModule):
         return Vocabs(data.src_vocab, data.tgt_vocab)
 
     def _build(self, vocabs: Vocabs) -> None:
-        shape = (self.hparams[name] for name in ("width", "layers", "heads", "feedforward", "dropout"))
+        shape = (self.hparams[name] for name in (*SHAPE, "dropout"))
         self.vocabs = vocabs
         self.network = Network(vocabs, *shape).to(self.device).type(self.dtype).train(self.training)
 
