@@ -91,6 +91,16 @@ def word_scores(lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray) -
     return np.diff(_starts(np.log(pairs.factors(lexicon), dtype=np.float64))[pairs.first_partner])
 
 
+def word_factors(lexicon: Lexicon, given: Side, other: Side) -> np.ndarray:
+    """By word of the other side: how much likelier the given side's sentence of the same row makes it."""
+    return _Pairs.of(given, other, row_spans(len(given))).factors(lexicon)
+
+
+def row_spans(count: int) -> np.ndarray:
+    """The spans that pair each sentence with the one in the same row."""
+    return np.arange(count)[:, None] + [0, 1, 0, 1]
+
+
 def learn_lexicon(
     lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray, weights: np.ndarray
 ) -> Lexicon:

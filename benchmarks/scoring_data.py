@@ -1,0 +1,152 @@
+"""Corpora with known noise, for fitting and measuring the pair score."""
+
+import gzip
+import json
+import random
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from babel import Locale
+
+from benchmarks.alignment_data import GOLD_SETS, clean_corpora, gold_documents
+from benchmarks.common import public_data
+from lingo_dm import load_data
+from lingo_dm.alignment.scoring.classifier import CLASSES
+
+GOOD, MISPAIRED, SIMILAR, WRONG_LANGUAGE, COPY, TRUNCATED = range(len(CLASSES))
+UNKNOWN = -1
+_LABELS = {"V": GOOD, "F": GOOD, "A": SIMILAR, "L": WRONG_LANGUAGE}
+_LABELS |= {"no_meaning_difference": GOOD, "unrelated": SIMILAR}
+_CLDR_LANGUAGES = ("de", "es", "fi", "pl", "tr", "ru", "el", "ar", "hi", "ja", "zh", "ko", "th", "vi")
+
+
+class Labelled(NamedTuple):
+    src: list[str]
+    tgt: list[str]
+    classes: np.ndarray
+    foreign: dict[str, list[str]]  # other translations of the same sources, where there are any
+
+    def take(self, rows) -> "Labelled":
+        src, tgt, *others = (
+            [side[row] for row in rows] for side in (self.src, self.tgt, *self.foreign.values())
+        )
+        return Labelled(src, tgt, self.classes[rows], dict(zip(self.foreign, others, strict=True)))
+
+
+def clean(src, tgt, foreign=None) -> Labelled:
+    return Labelled(list(src), list(tgt), np.full(len(src), GOOD), foreign or {})
+
+
+@cache
+def corpora() -> dict[str, Labelled]:
+    """By name; the part before the hyphen is the kind of text."""
+    folder, found = public_data(), {}
+    for path in sorted((folder / "noise").glob("*.jsonl.gz")):
+        rows = [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
+        classes = np.array([_LABELS.get(row["label"], UNKNOWN) for row in rows])
+        name = path.name.removesuffix(".jsonl.gz").replace(".en", "")
+        found[name] = Labelled([row["src"] for row in rows], [row["tgt"] for row in rows], classes, {})
+    multiway = {**clean_corpora(folder), **dict(_word_lists())}
+    for name, sides in multiway.items():
+        family = name.split("-")[0]
+        foreign = {
+            other: tgt for other, (_, tgt) in multiway.items() if other != name and other.startswith(family)
+        }
+        found[name] = clean(*sides, foreign)
+    for name, language in (
+        ("pontoon.fo.tmx", "fo"),
+        ("pontoon.yo.tmx.gz", "yo"),
+        ("focus-ios.de.xliff", "de"),
+    ):
+        frame = load_data(folder / "exchange" / name, "en", language)
+        frame = frame[(frame.src != "") & (frame.tgt != "") & (frame.src != frame.tgt)]
+        found[f"interface-{language}"] = clean(frame.src, frame.tgt)
+    for name in GOLD_SETS:
+        beads = [
+            [
+                " ".join(document[side][at] for at in members)
+                for side, members in zip(("src", "tgt"), bead, strict=True)
+            ]
+            for document in gold_documents(folder, name)
+            for bead in document["gold"]
+            if all(bead)
+        ]
+        found[f"books-{name}"] = clean(*zip(*beads, strict=True))
+    return found
+
+
+def _word_lists() -> Iterator[tuple[str, tuple[list[str], list[str]]]]:
+    """The names of languages, countries and currencies in the Unicode CLDR, as Babel ships it."""
+    names = {
+        code: {
+            (field, key): name
+            for field in ("languages", "territories", "currencies")
+            for key, name in getattr(Locale(code), field).items()
+        }
+        for code in ("en", *_CLDR_LANGUAGES)
+    }
+    keys = sorted(set.intersection(*map(set, names.values())))
+    for code in _CLDR_LANGUAGES:
+        yield f"words-{code}", ([names["en"][key] for key in keys], [names[code][key] for key in keys])
+
+
+def with_noise(
+    corpus: Labelled, shares: dict[int, float], rng: random.Random, foreign: list[str] | None = None
+) -> Labelled:
+    """These shares of the good pairs get a target that is noise of each class."""
+    src, tgt, classes = corpus.src, list(corpus.tgt), corpus.classes.copy()
+    foreign = foreign or corpus.foreign[rng.choice(list(corpus.foreign))]
+    good = np.flatnonzero(classes == GOOD).tolist()
+    rng.shuffle(good)
+    by_source = sorted(range(len(src)), key=src.__getitem__)
+    next_in_order = dict(zip(by_source, by_source[1:] + by_source[:1], strict=True))
+    stops = np.rint(np.cumsum([0, *shares.values()]) * len(good)).astype(int)
+    for kind, start, stop in zip(shares, stops, stops[1:], strict=False):
+        rows = good[start:stop]
+        for row, donor in zip(rows, rows[1:] + rng.sample(range(len(src)), 1), strict=False):
+            if kind == MISPAIRED:
+                text = corpus.tgt[donor]
+            elif kind == SIMILAR:
+                text = _similar(tgt[row], corpus.tgt[next_in_order[row]], rng)
+            elif kind == WRONG_LANGUAGE:
+                text = foreign[
+                    row if rng.random() < 0.7 and len(foreign) == len(src) else rng.randrange(len(foreign))
+                ]
+            else:
+                text = _near_copy(src[row], rng) if kind == COPY else _first_half(tgt[row], rng)
+            if text.strip() and text != tgt[row]:
+                tgt[row], classes[row] = text, kind
+    return Labelled(src, tgt, classes, {})
+
+
+def _similar(own: str, neighbour: str, rng: random.Random) -> str:
+    """As in pages made from one template: other numbers, or the target of a source that starts alike."""
+    if re.search("[0-9]", own) and rng.random() < 0.3:
+        return re.sub("[0-9]+", lambda number: str(rng.randrange(1, 10 ** len(number[0]))), own)
+    return neighbour
+
+
+def _near_copy(source: str, rng: random.Random) -> str:
+    words = source.split()
+    at, change = rng.randrange(len(words)), rng.randrange(6)
+    if change < 2 and len(words) > 3:
+        words[at : at + 1] = [] if change else [words[at][::-1]]
+    elif change == 2:
+        words[at : at + 2] = words[at : at + 2][::-1]
+    text = " ".join(words)
+    return (
+        text.lower()
+        if change == 3
+        else text.rstrip(".") + rng.choice(("", " !", " ."))
+        if change == 4
+        else text
+    )
+
+
+def _first_half(text: str, rng: random.Random) -> str:
+    words, share = text.split(), rng.uniform(0.4, 0.6)
+    half = " ".join(words[: round(share * len(words))]) if len(words) > 5 else text[: int(share * len(text))]
+    return half + text[-1] if rng.random() < 0.15 and not text[-1].isalnum() else half

@@ -1,0 +1,123 @@
+"""Fitting the pair score's stored classifier, on corpora of many kinds, sizes and shares of noise."""
+
+import random
+import re
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from benchmarks.scoring_data import CLASSES, UNKNOWN, Labelled, corpora, with_noise
+from lingo_dm.alignment.features.word_ids import split_words
+from lingo_dm.alignment.scoring.features import pair_features
+from lingo_dm.core.arrays import strings
+
+# How many variants are made of each kind of text.
+_VARIANTS = {
+    "paracrawl": 200,
+    "refresd": 50,
+    "ntrex": 260,
+    "multi30k": 70,
+    "interface": 70,
+    "books": 70,
+    "words": 50,
+}
+_ROWS_KEPT = 900  # of a variant
+_HIDDEN, _STEPS, _BATCH = 64, 6000, 1024
+
+
+class Examples(NamedTuple):
+    corpus: str
+    features: np.ndarray
+    classes: np.ndarray
+
+
+def make_examples() -> list[Examples]:
+    rng, examples = random.Random(0), []
+    for family, count in _VARIANTS.items():
+        names = [name for name in corpora() if name.startswith(family)]
+        for number in range(count):
+            name = names[number % len(names)]
+            # Small variants give few rows each, so they come several at a time.
+            size = rng.choice((3, 20, 100, 300, 1000, 2000, 2000, 2000, 2000, 12_000))
+            variants = [_variant(name, size, rng) for _ in range(min(300 // size + 1, 12))]
+            features = np.concatenate(
+                [pair_features(*split_words(strings(v.src), strings(v.tgt))) for v in variants]
+            )
+            classes = np.concatenate([variant.classes for variant in variants])
+            known = np.flatnonzero(classes != UNKNOWN)[:_ROWS_KEPT]
+            examples.append(Examples(name, features[known], classes[known]))
+    return examples
+
+
+def _variant(name: str, size: int, rng: random.Random) -> Labelled:
+    corpus = corpora()[name]
+    size = min(size, len(corpus.src))
+    start = rng.randrange(len(corpus.src) - size + 1)
+    corpus = corpus.take(
+        rng.sample(range(start, start + size) if rng.random() < 0.5 else range(len(corpus.src)), size)
+    )
+    labelled = bool(corpus.classes.any())
+    if corpus.foreign and rng.random() < 0.25:  # neither side in English
+        others = dict(corpus.foreign)
+        source = others.pop(rng.choice(list(others)))
+        corpus = corpus._replace(src=source, foreign=others or {"en": corpus.src})
+    if rng.random() < 0.3:
+        corpus = corpus._replace(src=corpus.tgt, tgt=corpus.src)
+    shares = {kind: rng.choice((0.005, 0.01, 0.02, 0.05)) for kind in range(1, len(CLASSES))}
+    if rng.random() < (0.2 if labelled else 0.6):
+        kind = rng.choice((1, 1, *shares))
+        shares[kind] = rng.choice((0.2, 0.2, 0.5, 0.7, 0.85) if kind == 1 else (0.1, 0.2, 0.3))
+    shares = {kind: share / max(sum(shares.values()) / 0.92, 1) for kind, share in shares.items()}
+    family, language = name.split("-")[:2]
+    strangers = [
+        other for other in corpora() if other.startswith(("ntrex", family)) and language not in other
+    ]
+    stranger = None if corpus.foreign and rng.random() < 0.8 else corpora()[rng.choice(strangers)].tgt
+    corpus = with_noise(corpus, shares, rng, stranger)
+    sides = [corpus.src, corpus.tgt]
+    if rng.random() < 0.15:
+        sides = [[text.lower() for text in side] for side in sides]
+    if rng.random() < 0.15:  # as in transcripts, on both sides or on one
+        for side in rng.choice(((0, 1), (0, 1), (0,), (1,))):
+            sides[side] = [re.sub('[.,!?"。，、]', "", text).strip() or text for text in sides[side]]
+    rng.shuffle(sides)
+    return corpus._replace(src=sides[0], tgt=sides[1])
+
+
+def fit(examples: list[Examples]) -> list[np.ndarray]:
+    """The arrays of classifier.npz. Each variant's own shares of the classes are added to the logits,
+    so that the network learns only likelihoods."""
+    features, classes = (
+        torch.from_numpy(np.concatenate(field)) for field in list(zip(*examples, strict=True))[1:]
+    )
+    weights, priors = [], []
+    for each in examples:
+        counts = np.bincount(each.classes, minlength=len(CLASSES)) + 0.5
+        boost = (counts / counts.sum()) ** -0.3  # rare classes count for more
+        boost /= (boost * counts).sum() / counts.sum()
+        weights.append(boost[each.classes])
+        priors.append(np.tile(np.log(boost * counts), (len(each.classes), 1)))
+    weight, prior = (torch.from_numpy(np.concatenate(each)).float() for each in (weights, priors))
+    torch.manual_seed(0)
+    mean, scale = features.mean(0), features.std(0)
+    first, second = torch.nn.Linear(features.shape[1], _HIDDEN), torch.nn.Linear(_HIDDEN, len(CLASSES))
+    network = torch.nn.Sequential(first, torch.nn.ReLU(), second)
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_STEPS)
+    for _ in range(_STEPS):
+        rows = torch.randint(len(classes), (_BATCH,))
+        logits = network((features[rows] - mean) / scale) + prior[rows]
+        optimizer.zero_grad()
+        (
+            torch.nn.functional.cross_entropy(logits, classes[rows], reduction="none") * weight[rows]
+        ).mean().backward()
+        optimizer.step()
+        schedule.step()
+    arrays = (
+        (first.weight / scale).T,
+        first.bias - first.weight @ (mean / scale),
+        second.weight.T,
+        second.bias,
+    )
+    return [array.detach().numpy().copy() for array in arrays]

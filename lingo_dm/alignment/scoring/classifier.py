@@ -1,0 +1,45 @@
+"""From a pair's features to the probability that it is a translation, or noise of each kind.
+
+The stored network has one hidden layer. `python -m benchmarks.scoring fit` makes it, and
+docs/scoring.md says from what. It gives likelihoods, which hold no belief about how noisy a corpus is.
+"""
+
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+CLASSES = ("translation", "mispaired", "similar", "wrong_language", "copy", "truncated")
+
+_ROUNDS = 30
+_FITTED_ROWS = 5000
+# Before its rows are seen, a corpus is taken to be like this many good pairs, and this many of each noise.
+_PRIOR_GOOD, _PRIOR_NOISE = 4.0, 0.2
+_LEAST_SHARE = 0.002  # so that a lone bad pair can still show in a large clean corpus
+
+
+def log_likelihoods(features: np.ndarray) -> np.ndarray:
+    """By (row, class), up to a constant in each row."""
+    hidden_weights, hidden_bias, output_weights, output_bias = _network()
+    return np.maximum(features @ hidden_weights + hidden_bias, 0) @ output_weights + output_bias
+
+
+def posteriors(log_likelihoods: np.ndarray) -> np.ndarray:
+    """By (row, class), under the shares of the classes that fit these rows best. Class 0 is the good one.
+
+    The shares are found by expectation maximisation.
+    """
+    likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), dtype=np.float64)
+    sample = likelihoods[:: len(likelihoods) // _FITTED_ROWS + 1]
+    prior = np.array([_PRIOR_GOOD] + [_PRIOR_NOISE] * (likelihoods.shape[1] - 1))
+    shares = prior / prior.sum()
+    for _ in range(_ROUNDS):
+        counts = shares * ((1 / (sample @ shares)) @ sample) + prior
+        shares = np.maximum(counts / counts.sum(), _LEAST_SHARE)
+    return likelihoods * shares / (likelihoods @ shares)[:, None]
+
+
+@cache
+def _network() -> list[np.ndarray]:
+    with (files(__package__) / "classifier.npz").open("rb") as file:
+        return list(np.load(file, allow_pickle=False).values())
