@@ -1,11 +1,15 @@
 """Corpora with known noise, for fitting and measuring the pair score."""
 
+import gettext
 import gzip
 import json
+import math
 import random
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +25,22 @@ UNKNOWN = -1
 _LABELS = {"V": GOOD, "F": GOOD, "A": SIMILAR, "L": WRONG_LANGUAGE}
 _LABELS |= {"no_meaning_difference": GOOD, "unrelated": SIMILAR}
 _CLDR_LANGUAGES = ("de", "es", "fi", "pl", "tr", "ru", "el", "ar", "hi", "ja", "zh", "ko", "th", "vi")
+_CATALOG_LANGUAGES = (
+    "de",
+    "fr",
+    "fi",
+    "cs",
+    "tr",
+    "uk",
+    "el",
+    "ar",
+    "hi",
+    "zh_CN",
+    "zh_TW",
+    "ko",
+    "km",
+    "vi",
+)
 
 
 class Labelled(NamedTuple):
@@ -64,6 +84,10 @@ def corpora() -> dict[str, Labelled]:
         frame = load_data(folder / "exchange" / name, "en", language)
         frame = frame[(frame.src != "") & (frame.tgt != "") & (frame.src != frame.tgt)]
         found[f"interface-{language}"] = clean(frame.src, frame.tgt)
+    for language in _CATALOG_LANGUAGES:
+        for family in ("interface", "words"):
+            if len(pairs := _catalogs(language, names=family == "words")) > 500:
+                found[f"{family}-{language}-gettext"] = clean(*zip(*pairs, strict=True))
     for name in GOLD_SETS:
         beads = [
             [
@@ -93,6 +117,18 @@ def _word_lists() -> Iterator[tuple[str, tuple[list[str], list[str]]]]:
         yield f"words-{code}", ([names["en"][key] for key in keys], [names[code][key] for key in keys])
 
 
+def _catalogs(language: str, names: bool) -> list[tuple[str, str]]:
+    """The system's gettext catalogs: its programs' messages, or the names in the iso-codes package."""
+    pairs = {}
+    for path in sorted(Path("/usr/share/locale", language).glob("LC_MESSAGES/*.mo")):
+        if path.name.startswith("iso_") == names:
+            with path.open("rb") as file, suppress(ValueError, IndexError):  # a malformed header
+                pairs |= gettext.GNUTranslations(file)._catalog
+    texts = [(src.split("\x04")[-1], tgt) for src, tgt in pairs.items() if isinstance(src, str)]
+    texts = [(" ".join(src.split()), " ".join(tgt.split())) for src, tgt in texts]
+    return [(src, tgt) for src, tgt in texts if src and tgt and src != tgt]
+
+
 def with_noise(
     corpus: Labelled, shares: dict[int, float], rng: random.Random, foreign: list[str] | None = None
 ) -> Labelled:
@@ -101,8 +137,6 @@ def with_noise(
     foreign = foreign or corpus.foreign[rng.choice(list(corpus.foreign))]
     good = np.flatnonzero(classes == GOOD).tolist()
     rng.shuffle(good)
-    by_source = sorted(range(len(src)), key=src.__getitem__)
-    next_in_order = dict(zip(by_source, by_source[1:] + by_source[:1], strict=True))
     stops = np.rint(np.cumsum([0, *shares.values()]) * len(good)).astype(int)
     for kind, start, stop in zip(shares, stops, stops[1:], strict=False):
         rows = good[start:stop]
@@ -110,23 +144,32 @@ def with_noise(
             if kind == MISPAIRED:
                 text = corpus.tgt[donor]
             elif kind == SIMILAR:
-                text = _similar(tgt[row], corpus.tgt[next_in_order[row]], rng)
+                text = _similar(corpus, row, rng)
             elif kind == WRONG_LANGUAGE:
-                text = foreign[
-                    row if rng.random() < 0.7 and len(foreign) == len(src) else rng.randrange(len(foreign))
-                ]
-            else:
-                text = _near_copy(src[row], rng) if kind == COPY else _first_half(tgt[row], rng)
+                translates = len(foreign) == len(src) and rng.random() < 0.7
+                text = foreign[row] if translates else rng.choice(foreign)
+            elif kind == COPY:
+                text = _near_copy(src[row], rng)
+            else:  # half of a word or two cannot be told from a short translation
+                text = _first_half(tgt[row], rng) if len(src[row].encode()) >= 25 else ""
             if text.strip() and text != tgt[row]:
                 tgt[row], classes[row] = text, kind
     return Labelled(src, tgt, classes, {})
 
 
-def _similar(own: str, neighbour: str, rng: random.Random) -> str:
-    """As in pages made from one template: other numbers, or the target of a source that starts alike."""
-    if re.search("[0-9]", own) and rng.random() < 0.3:
+def _similar(corpus: Labelled, row: int, rng: random.Random) -> str:
+    """As a miner errs: other numbers, or a nearby target that has a like length and shares names."""
+    own = corpus.tgt[row]
+    if re.search("[0-9]", own) and len(own) < 80 and rng.random() < 0.3:
         return re.sub("[0-9]+", lambda number: str(rng.randrange(1, 10 ** len(number[0]))), own)
-    return neighbour
+    words = set(corpus.src[row].split())
+
+    def likeness(other: int) -> float:
+        shared = sum(1 + 2 * word[0].isupper() for word in words.intersection(corpus.src[other].split()))
+        return shared - 10 * abs(math.log(len(corpus.tgt[other]) / len(own)))
+
+    nearby = [other for other in range(max(row - 25, 0), min(row + 25, len(corpus.src))) if other != row]
+    return corpus.tgt[max(nearby, key=likeness, default=row)]
 
 
 def _near_copy(source: str, rng: random.Random) -> str:

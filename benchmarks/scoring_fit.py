@@ -15,15 +15,16 @@ from lingo_dm.core.arrays import strings
 # How many variants are made of each kind of text.
 _VARIANTS = {
     "paracrawl": 200,
-    "refresd": 50,
+    "refresd": 60,
     "ntrex": 260,
     "multi30k": 70,
-    "interface": 70,
+    "interface": 160,
     "books": 70,
-    "words": 50,
+    "words": 130,
 }
 _ROWS_KEPT = 900  # of a variant
 _HIDDEN, _STEPS, _BATCH = 64, 6000, 1024
+_DECAY, _JITTER = 0.1, 0.0
 
 
 class Examples(NamedTuple):
@@ -55,7 +56,7 @@ def _variant(name: str, size: int, rng: random.Random) -> Labelled:
     size = min(size, len(corpus.src))
     start = rng.randrange(len(corpus.src) - size + 1)
     corpus = corpus.take(
-        rng.sample(range(start, start + size) if rng.random() < 0.5 else range(len(corpus.src)), size)
+        range(start, start + size) if rng.random() < 0.5 else sorted(rng.sample(range(len(corpus.src)), size))
     )
     labelled = bool(corpus.classes.any())
     if corpus.foreign and rng.random() < 0.25:  # neither side in English
@@ -103,11 +104,13 @@ def fit(examples: list[Examples]) -> list[np.ndarray]:
     mean, scale = features.mean(0), features.std(0)
     first, second = torch.nn.Linear(features.shape[1], _HIDDEN), torch.nn.Linear(_HIDDEN, len(CLASSES))
     network = torch.nn.Sequential(first, torch.nn.ReLU(), second)
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_STEPS)
     for _ in range(_STEPS):
         rows = torch.randint(len(classes), (_BATCH,))
-        logits = network((features[rows] - mean) / scale) + prior[rows]
+        logits = (
+            network((features[rows] - mean) / scale + _JITTER * torch.randn(_BATCH, len(mean))) + prior[rows]
+        )
         optimizer.zero_grad()
         (
             torch.nn.functional.cross_entropy(logits, classes[rows], reduction="none") * weight[rows]

@@ -15,6 +15,8 @@ _ROUNDS = 30
 _FITTED_ROWS = 5000
 # Before its rows are seen, a corpus is taken to be like this many good pairs, and this many of each noise.
 _PRIOR_GOOD, _PRIOR_NOISE = 4.0, 0.2
+# Further good pairs, for each row. Where the features say little, as in a word list, these decide.
+_BENEFIT_OF_DOUBT = 0.1
 _LEAST_SHARE = 0.002  # so that a lone bad pair can still show in a large clean corpus
 
 
@@ -31,7 +33,9 @@ def posteriors(log_likelihoods: np.ndarray) -> np.ndarray:
     """
     likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), dtype=np.float64)
     sample = likelihoods[:: len(likelihoods) // _FITTED_ROWS + 1]
-    prior = np.array([_PRIOR_GOOD] + [_PRIOR_NOISE] * (likelihoods.shape[1] - 1))
+    prior = np.array(
+        [_PRIOR_GOOD + _BENEFIT_OF_DOUBT * len(sample)] + [_PRIOR_NOISE] * (likelihoods.shape[1] - 1)
+    )
     shares = prior / prior.sum()
     for _ in range(_ROUNDS):
         counts = shares * ((1 / (sample @ shares)) @ sample) + prior

@@ -4,7 +4,8 @@ The stored classifier was fitted on exactly these. After any change here, in `wo
 fit it again: `python -m benchmarks.scoring fit`.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,79 +14,91 @@ from lingo_dm.alignment.features.lexicon import Lexicon, learn_lexicon, row_span
 from lingo_dm.alignment.features.word_ids import EDGE_CLASSES, Side
 from lingo_dm.alignment.scoring.classifier import posteriors
 from lingo_dm.alignment.scoring.language import language_features
-from lingo_dm.alignment.scoring.words import NAME, NUMBER, WORD, Outcomes, WordSums, outcome_scores, sum_words
+from lingo_dm.alignment.scoring.words import NAME, NUMBER, WORD, Outcomes, WordSums, sum_words
 
 _TRAINING_WORDS = (150_000, 600_000)  # of both sides, pass by pass: learning costs more than scoring
 _NEGATIVES = 3000
 _DIRECTION_WEIGHT = 0.45  # the lexicon's two directions overlap
+_LEAST_WEIGHT = 0.1  # a pair that is less likely than this is not worth the time to learn from
+_FEWEST_FOR_LENGTHS = 20  # a model of fewer pairs' lengths would fit those, right or wrong
 _PRIOR_PAIRS = 3
+
+Map = Callable[..., Iterable[Any]]
 
 
 class _Models(NamedTuple):
-    lexicons: tuple[Lexicon, Lexicon]  # that predict the source, and the target
+    lexicons: list[Lexicon]  # that predict the source, and the target
     lengths: LengthModel
     weights: np.ndarray  # by row: a first guess that it is a translation; 0 if it was not learnt from
 
 
-def pair_features(src: Side, tgt: Side) -> np.ndarray:
-    """By (row, feature)."""
-    sides, sample = (src, tgt), _distinct_rows(src, tgt)
-    models = _learn(src, tgt, sample)
-    mispaired = src.take(sample[:_NEGATIVES]), tgt.take(np.roll(sample[:_NEGATIVES], 1))
-    features, sums = [], []
-    for own, other in ((0, 1), (1, 0)):
-        words, negatives = (
-            Outcomes.of(pair[own], pair[other], models.lexicons[own], sides[own].word_counts)
-            for pair in (sides, mispaired)
-        )
-        scores = outcome_scores(words.counts(models.weights), negatives.counts(np.ones(len(mispaired[0]))))
-        sums.append(sum_words(words, scores))
-        features += _word_features(sums[-1], sum_words(negatives, scores), models.weights)
-        features += language_features(words, sides[other], sample)
-    features += _length_features(src, tgt, models)
-    features.append(np.log1p(np.abs(sums[0].digits - sums[1].digits).sum(axis=0)))
-    features.append(_association(src.openings, tgt.openings, models.weights))
-    features.append(_association(src.endings, tgt.endings, models.weights))
-    features.append((src.endings == tgt.endings) - np.mean(src.endings == tgt.endings))
-    features.append(np.full(len(src), np.log(min(len(sample), 10_000)) / 3))
-    return np.array(features, np.float32).T
+def pair_features(src: Side, tgt: Side, each_side: Map = map) -> np.ndarray:
+    """By (row, feature). `each_side` may be an executor's map, to work on both sides at once."""
+    distinct = _distinct_rows(src, tgt)
+    # From here on the rows are in random order, repeats last, so the first ones are a fair sample.
+    order = np.concatenate([distinct, np.setdiff1d(np.arange(len(src)), distinct, assume_unique=True)])
+    src, tgt = sides = tuple(each_side(lambda side: side.take(order), (src, tgt)))
+    models = _learn(sides, len(distinct), each_side)
+    first = np.arange(min(len(distinct), _NEGATIVES))
+
+    def of_side(which: int) -> tuple[list[np.ndarray], np.ndarray]:
+        own, other, lexicon = sides[which], sides[1 - which], models.lexicons[which]
+        words = Outcomes.of(own, other, lexicon)
+        negatives = Outcomes.of(own.take(first), other.take(np.roll(first, 1)), lexicon)
+        sums, chance = sum_words(words, models.weights, negatives)
+        features = _word_features(sums, chance, models.weights)
+        return features + language_features(words, other, len(distinct)), sums.digits
+
+    (src_features, src_digits), (tgt_features, tgt_digits) = each_side(of_side, (0, 1))
+    features = [
+        *src_features,
+        *tgt_features,
+        *_length_features(src, tgt, models),
+        np.log1p(np.abs(src_digits - tgt_digits).sum(axis=0)),
+        _association(src.openings, tgt.openings, models.weights),
+        _association(src.endings, tgt.endings, models.weights),
+        (src.endings == tgt.endings) - np.mean(src.endings == tgt.endings),
+        np.full(len(src), np.log(min(len(distinct), 10_000)) / 3),
+    ]
+    return np.array(features, np.float32).T[np.argsort(order)]
 
 
 def _distinct_rows(src: Side, tgt: Side) -> np.ndarray:
     """In random order. A pair that stood twice would vouch for itself."""
-    digests = [np.bincount(side.sentences, side.spellings, len(side)) for side in (src, tgt)]
-    _, rows = np.unique(digests[0] * np.pi + digests[1], return_index=True)
+    digests = [np.add.reduceat(side.spellings, side.starts[:-1], dtype=np.int64) for side in (src, tgt)]
+    _, rows = np.unique(digests[0] * 1_000_003 + digests[1], return_index=True)
     return np.random.default_rng(0).permutation(rows)
 
 
-def _learn(src: Side, tgt: Side, sample: np.ndarray) -> _Models:
+def _learn(sides: tuple[Side, ...], distinct: int, each_side: Map) -> _Models:
     """Expectation maximisation: guess which rows are translations, learn from those, and guess again."""
-    words = np.cumsum((np.diff(src.starts) + np.diff(tgt.starts))[sample])
+    src, tgt = sides
     bins = length_bins(src.lengths), length_bins(tgt.lengths)
-    lengths = LengthModel(LengthModel.guess(*bins).shift * len(sample) / (len(sample) + _PRIOR_PAIRS))
-    to_src, to_tgt = Lexicon.by_spelling(tgt, src), Lexicon.by_spelling(src, tgt)
+    lengths = LengthModel(LengthModel.guess(*bins).shift * distinct / (distinct + _PRIOR_PAIRS))
+    lexicons, given = [Lexicon.by_spelling(tgt, src), Lexicon.by_spelling(src, tgt)], (tgt, src)
     for most_words in _TRAINING_WORDS:
-        rows = np.sort(sample[: np.searchsorted(words, most_words) + 1])
-        spans = row_spans(len(src))[rows]
-        scores = word_scores(to_src, tgt, src, spans) + word_scores(to_tgt, src, tgt, spans)
-        scores = _DIRECTION_WEIGHT * scores + lengths.log_ratios(*bins)[bins[0][rows], bins[1][rows]]
-        likely = posteriors(np.stack([scores, np.zeros(len(rows))], axis=1))[:, 0]
-        kept = likely > 0.1
-        to_src = learn_lexicon(to_src, tgt, src, spans[kept], likely[kept])
-        to_tgt = learn_lexicon(to_tgt, src, tgt, spans[kept], likely[kept])
-        if len(rows) >= 20:
-            lengths = lengths.refit(bins[0][rows], bins[1][rows], likely)
-    return _Models((to_src, to_tgt), lengths, np.bincount(rows, likely, len(src)))
+        count = min(int(np.searchsorted(src.starts + tgt.starts, most_words)), distinct)
+        spans, sampled = row_spans(count), (bins[0][:count], bins[1][:count])
+        scores = _DIRECTION_WEIGHT * sum(each_side(word_scores, lexicons, given, sides, [spans] * 2))
+        scores += lengths.log_ratios(*bins)[sampled]
+        likely = posteriors(np.stack([scores, np.zeros(count)], axis=1))[:, 0]
+        kept = likely > _LEAST_WEIGHT
+        lexicons = list(
+            each_side(learn_lexicon, lexicons, given, sides, [spans[kept]] * 2, [likely[kept]] * 2)
+        )
+        if count >= _FEWEST_FOR_LENGTHS:
+            lengths = lengths.refit(*sampled, likely)
+    return _Models(lexicons, lengths, np.pad(likely, (0, len(src) - count)))
 
 
-def _word_features(sums: WordSums, mispaired: WordSums, weights: np.ndarray) -> list[np.ndarray]:
+def _word_features(sums: WordSums, chance: float, weights: np.ndarray) -> list[np.ndarray]:
     size, total = sums.words.sum(axis=0) + 1, sums.thirds.sum(axis=0)
-    # The score that a word earns, on average, in a translation and in a mispaired row of this corpus.
-    good = (weights @ total) / (weights @ size + 10)
-    bad = mispaired.thirds.sum() / (mispaired.words.sum() + 10)
+    usual = float((weights * total).sum() / ((weights * size).sum() + 10))  # of a word in a translation
+    margin = max(usual - chance, 0) + 0.05
     lone = sums.words - sums.repeated
     copied = (sums.repeated[NAME] + sums.repeated[WORD]) / (sums.words[NAME] + sums.words[WORD] + 0.5)
     small_copied = sums.repeated[WORD] / (sums.words[WORD] + 1)
+    # Sums grow with length, and arcsinh keeps a long text's within the range that the classifier knows.
     return [
         *np.log1p(lone),
         *np.log1p(sums.repeated),
@@ -96,13 +109,15 @@ def _word_features(sums: WordSums, mispaired: WordSums, weights: np.ndarray) -> 
         np.arcsinh(total / 3),
         np.arcsinh(sums.lexicon / 3),
         sums.lexicon / size,
-        np.arcsinh((total / size - bad) / (good - bad + 0.05)),
-        np.arcsinh((total - good * size) / np.sqrt(size * (good - bad + 0.05))),
-        np.full(len(size), np.sqrt(max(good - bad, 0))),
-        *(
-            3 * share
-            for share in (copied, copied - np.median(copied), small_copied - np.median(small_copied))
-        ),
+        sums.worst_word,
+        np.arcsinh(sums.worst_run / 2),
+        np.log1p(sums.longest_gap),
+        np.arcsinh((total / size - chance) / margin),
+        np.arcsinh((total - usual * size) / np.sqrt(size * margin)),
+        np.full(len(size), np.sqrt(margin)),
+        copied,
+        copied - np.median(copied),
+        small_copied - np.median(small_copied),
     ]
 
 

@@ -13,64 +13,55 @@ from lingo_dm.alignment.scoring.words import NAME, REPEATED, WORD, Outcomes
 _BUCKETS = 1 << 15  # for suffixes, of which a language has a few thousand
 _FITTED_ROWS = 4000
 _ROUNDS = 3
+_MARGIN = 0.2  # nats a word by which a sentence must fit the smaller cluster better, to join it
 _UNSEEN = 0.3  # the count that a word gets for nothing
 
 
-def language_features(words: Outcomes, other: Side, fitted: np.ndarray) -> list[np.ndarray]:
-    """`fitted` are the rows to learn from. Words that both sides share, such as names, say nothing."""
-    side = words.side
+def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.ndarray]:
+    """The first `sampled` rows are learnt from. Words that a pair repeats, such as names, say nothing."""
+    side, sampled = words.side, min(sampled, _FITTED_ROWS)
     lettered = (words.types == WORD) | (words.types == NAME)
-    own = np.flatnonzero(lettered & (words.outcomes != REPEATED))
-    rows, sizes = side.sentences[own], np.bincount(side.sentences[own], minlength=len(side))
-    units = (
-        side.words[own].astype(np.intp),
-        side.vocabulary_size + (side.suffixes[own] % _BUCKETS).astype(np.intp),
-    )
-    fitted = fitted[:_FITTED_ROWS]
-    is_fitted = np.zeros(len(side), bool)
-    is_fitted[fitted] = True
-    in_sample = is_fitted[rows]
-    sample_rows, sample_units = (
-        np.tile(rows[in_sample], 2),
-        np.concatenate([unit[in_sample] for unit in units]),
-    )
-    size = side.vocabulary_size + _BUCKETS
+    telling = (lettered & (words.outcomes != REPEATED)).astype(np.float32)
+    # By (stem or suffix, word): a position in one table of counts.
+    units = np.stack([side.words, side.vocabulary_size + side.suffixes % _BUCKETS], dtype=np.intp)
+    main, odd = _two_clusters(side, units, telling, sampled)
 
-    def in_sample_mean(table: np.ndarray) -> np.ndarray:
-        return np.bincount(sample_rows, table[sample_units], len(side)) / (2 * sizes + 2)
-
-    counts = np.bincount(sample_units, minlength=size)
-    main = _log_shares(counts)
-    usual = in_sample_mean(main - _mean(main[sample_units]))
-    is_odd = usual < np.quantile(usual[fitted], 0.25)
-    for _ in range(_ROUNDS):
-        if is_odd[fitted].mean() > 0.5:
-            is_odd = ~is_odd
-        odd_counts = np.bincount(sample_units[is_odd[sample_rows]], minlength=size)
-        main = _log_shares(counts - odd_counts)
-        contrast = _contrast(counts - odd_counts, odd_counts)
-        is_odd = in_sample_mean(contrast) < -0.2
+    def by_sentence(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        sums, sizes = (np.add.reduceat(each, side.starts[:-1]) for each in (values * counted, counted))
+        return sums / (sizes + 1)
 
     features = []
-    for unit in units:
-        values = main[unit]
-        usual = np.bincount(rows, values - _mean(values), len(side)) / (sizes + 1)
-        features.append(usual - np.quantile(usual[fitted], 0.6))
-    features.append(np.bincount(rows, contrast[units[0]] + contrast[units[1]], len(side)) / (2 * sizes + 2))
-    # Text that was left untranslated is made of the other side's words, shared with its pair or not.
-    theirs = _contrast(side.word_counts, other.word_counts)[side.words] * lettered
-    all_sizes = np.bincount(side.sentences, lettered, len(side))
-    features.append(np.bincount(side.sentences, theirs, len(side)) / (all_sizes + 1))
-    features.append(features[-1] - np.median(features[-1]))
-    return features
+    for values in _log_counts(main)[units]:
+        usual = by_sentence(values - (values * telling).sum() / (telling.sum() + 1), telling)
+        features.append(usual - np.quantile(usual[:sampled], 0.6))
+    features.append(by_sentence(_contrast(main, odd)[units].mean(axis=0), telling))
+    # Text that was left untranslated is made of the other side's words, repeated in its pair or not.
+    ours = by_sentence(
+        _contrast(side.word_counts, other.word_counts)[side.words], lettered.astype(np.float32)
+    )
+    return [*features, ours, ours - np.median(ours[:sampled])]
 
 
-def _mean(values: np.ndarray) -> float:
-    return float(values.sum()) / max(len(values), 1)
+def _two_clusters(
+    side: Side, units: np.ndarray, telling: np.ndarray, sampled: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The counts of each unit in the larger cluster of sentences, and in the smaller."""
+    chosen = np.flatnonzero(telling[: side.starts[sampled]])
+    rows, units = np.tile(side.sentences[chosen], 2), units[:, chosen].ravel()
+    sizes = np.bincount(rows, minlength=sampled) + 2
+    counts = np.bincount(units, minlength=side.vocabulary_size + _BUCKETS)
+    values = _log_counts(counts)[units]
+    usual = np.bincount(rows, values - values.sum() / (len(values) + 1), sampled) / sizes
+    is_odd = usual < np.quantile(usual, 0.25)
+    for step in range(_ROUNDS):
+        odd = np.bincount(units[(is_odd if is_odd.mean() <= 0.5 else ~is_odd)[rows]], minlength=len(counts))
+        if step < _ROUNDS - 1:
+            is_odd = np.bincount(rows, _contrast(counts - odd, odd)[units], sampled) / sizes < -_MARGIN
+    return counts - odd, odd
 
 
-def _log_shares(counts: np.ndarray) -> np.ndarray:
-    """Up to a constant. One occurrence is left out, as it may be the very one that is scored."""
+def _log_counts(counts: np.ndarray) -> np.ndarray:
+    """One occurrence is left out, as it may be the very one that is scored."""
     return np.log(np.maximum(counts - 1, 0).astype(np.float32) + np.float32(_UNSEEN))
 
 

@@ -24,9 +24,10 @@ _TYPE_OF_KIND[[DIGIT, CAPITAL, PUNCTUATION]] = NUMBER, NAME, MARK
 _FACTOR_LEVELS = (0.8, 1.5, 4.0, 15.0)
 _SAME_STEM, REPEATED = len(_FACTOR_LEVELS) + 1, len(_FACTOR_LEVELS) + 2
 _OUTCOMES = REPEATED + 1
-# Groups: by type, by how often the word occurs, and by how much of it the lexicon leaves unexplained.
-_COUNT_LEVELS, _UNEXPLAINED_LEVELS = (2, 6, 30), (0.25, 0.5, 0.8)
-_LEVELS = 4
+_TRANSLATED = 3  # from this outcome on, a word counts as accounted for
+# Groups: by type, by how often the word occurs in other rows, and by how often it is accounted for there.
+_COUNT_LEVELS, _RATE_LEVELS = (0.5, 3, 15), (0.25, 0.55, 0.8, 0.93)
+_GROUPS = _TYPES * (len(_COUNT_LEVELS) + 1) * (len(_RATE_LEVELS) + 1)
 _PRIOR_WORDS = 20  # a group of fewer words than this says little
 
 
@@ -36,35 +37,14 @@ class Outcomes(NamedTuple):
     side: Side
     types: np.ndarray
     outcomes: np.ndarray
-    cells: np.ndarray  # the group and the outcome in one number
     log_factors: np.ndarray
 
     @classmethod
-    def of(cls, side: Side, given: Side, lexicon: Lexicon, word_counts: np.ndarray) -> "Outcomes":
+    def of(cls, side: Side, given: Side, lexicon: Lexicon) -> "Outcomes":
         factors = word_factors(lexicon, given, side)
-        types, outcomes = _TYPE_OF_KIND[side.kinds], _levels(factors, _FACTOR_LEVELS)
+        outcomes = _levels(factors, _FACTOR_LEVELS)
         _find_repeats(*((each.starts, each.words, each.spellings) for each in (side, given)), outcomes)
-        groups = _levels(word_counts, _COUNT_LEVELS) * _LEVELS + _levels(
-            lexicon.unexplained, _UNEXPLAINED_LEVELS
-        )
-        cells = (types * _LEVELS**2 + groups[side.words]).astype(np.intp) * _OUTCOMES + outcomes
-        return cls(side, types, outcomes, cells, np.log(factors))
-
-    def counts(self, row_weights: np.ndarray) -> np.ndarray:
-        """By (group, outcome)."""
-        counts = np.bincount(self.cells, row_weights[self.side.sentences], _TYPES * _LEVELS**2 * _OUTCOMES)
-        return counts.reshape(-1, _OUTCOMES)
-
-
-def outcome_scores(in_translations: np.ndarray, in_mispaired: np.ndarray) -> np.ndarray:
-    """By cell: the log likelihood ratio, from two tables of `Outcomes.counts`."""
-    pooled = in_translations + in_mispaired + 0.1
-    prior = _PRIOR_WORDS * pooled / pooled.sum(axis=1, keepdims=True)
-    good, bad = (
-        (counts + prior) / (counts.sum(axis=1, keepdims=True) + _PRIOR_WORDS)
-        for counts in (in_translations, in_mispaired)
-    )
-    return np.log(good / bad).ravel()
+        return cls(side, _TYPE_OF_KIND[side.kinds], outcomes, np.log(factors))
 
 
 class WordSums(NamedTuple):
@@ -77,13 +57,43 @@ class WordSums(NamedTuple):
     thirds: np.ndarray  # by (third of the sentence, sentence): all scores
     digits: np.ndarray  # by (digit from 1, sentence): its count, however numbers are punctuated
     lexicon: np.ndarray  # the log likelihood ratio of the lexicon alone
+    worst_word: np.ndarray
+    worst_run: np.ndarray  # the lowest sum of scores over consecutive words
+    longest_gap: np.ndarray  # the most words in a row that nothing accounts for
 
 
-def sum_words(words: Outcomes, scores: np.ndarray) -> WordSums:
-    sums = np.zeros((len(words.side), 4 * _TYPES + 3 + 10 + 1), np.float32)
-    _sum(words.side.starts, words.side.spellings, words[1:], scores, sums)
-    counts, repeated, gains, losses, thirds, digits, lexicon = np.split(sums.T.copy(), [4, 8, 12, 16, 19, 29])
-    return WordSums(counts, repeated, gains, losses, thirds, digits[1:], lexicon[0])
+def sum_words(words: Outcomes, weights: np.ndarray, negatives: Outcomes) -> tuple[WordSums, float]:
+    """The sums of each sentence, and the mean score of a word among the negatives.
+
+    `weights` is each row's chance of being a translation. `negatives` are the first rows, mispaired.
+    """
+    side, size = words.side, words.side.vocabulary_size
+    own = weights.astype(np.float32)[side.sentences]
+    own_hits = own * (words.outcomes >= _TRANSLATED)
+    counts, hits = (
+        np.bincount(side.words, each, size).astype(np.float32)[side.words] - each for each in (own, own_hits)
+    )
+    groups = words.types * (len(_COUNT_LEVELS) + 1) + _levels(counts, _COUNT_LEVELS)
+    groups = groups * (len(_RATE_LEVELS) + 1) + _levels((hits + 0.2) / (counts + 0.5), _RATE_LEVELS)
+    groups = groups.astype(np.intp) * _OUTCOMES
+    cells, negative_cells = groups + words.outcomes, groups[: len(negatives.outcomes)] + negatives.outcomes
+    scores = _cell_scores(
+        np.bincount(cells, own, _GROUPS * _OUTCOMES), np.bincount(negative_cells, None, _GROUPS * _OUTCOMES)
+    )
+    sums = np.zeros((len(side), 33), np.float32)
+    _sum(side.starts, side.spellings, words[1:], scores[cells], sums)
+    *tables, digits, rest = np.split(sums.T.copy(), [4, 8, 12, 16, 19, 29])
+    chance = scores[negative_cells].sum() / (len(negative_cells) + 10)
+    return WordSums(*tables, digits[1:], *rest), float(chance)
+
+
+def _cell_scores(in_translations: np.ndarray, in_negatives: np.ndarray) -> np.ndarray:
+    """By group and outcome, in one index: the log likelihood ratio, from two such tables of counts."""
+    tables = np.stack([in_translations, in_negatives]).reshape(2, _GROUPS, _OUTCOMES)
+    pooled = tables.sum(axis=0) + 0.1
+    tables += _PRIOR_WORDS * pooled / pooled.sum(axis=1, keepdims=True)
+    good, bad = tables / tables.sum(axis=2, keepdims=True)
+    return np.log(good / bad, dtype=np.float32).ravel()
 
 
 def _levels(values: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
@@ -93,15 +103,20 @@ def _levels(values: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
 
 @kernel
 def _find_repeats(own: tuple[np.ndarray, ...], other: tuple[np.ndarray, ...], outcomes: np.ndarray) -> None:
+    """A spelling that stands twice on this side and once on the other is REPEATED only the first time."""
     (starts, stems, spellings), (other_starts, other_stems, other_spellings) = own, other
     for row in range(len(starts) - 1):
         for at in range(starts[row], starts[row + 1]):
-            same_stem = same_spelling = False
+            stem, spelling, same_stems, same_spellings = stems[at], spellings[at], 0, 0
             for partner in range(np.uint64(other_starts[row]), np.uint64(other_starts[row + 1])):
-                same_stem |= other_stems[partner] == stems[at]
-                same_spelling |= other_spellings[partner] == spellings[at]
-            if same_stem or same_spelling:
-                outcomes[at] = REPEATED if same_spelling else _SAME_STEM
+                same_stems += other_stems[partner] == stem
+                same_spellings += other_spellings[partner] == spelling
+            if same_spellings:
+                for earlier in range(np.uint64(starts[row]), np.uint64(at)):
+                    same_spellings -= spellings[earlier] == spelling
+                outcomes[at] = REPEATED if same_spellings > 0 else 1
+            elif same_stems:
+                outcomes[at] = _SAME_STEM
 
 
 @kernel
@@ -112,11 +127,12 @@ def _sum(
     scores: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    types, outcomes, cells, log_factors = words
+    """A row of `sums` holds the fields of WordSums, end to end."""
+    types, outcomes, log_factors = words
     for row in range(len(sums)):
-        first, size = starts[row], starts[row + 1] - starts[row]
+        first, size, run, gap = starts[row], starts[row + 1] - starts[row], 0.0, 0
         for at in range(first, first + size):
-            score = scores[cells[at]]
+            score = scores[at]
             sums[row, types[at]] += 1
             sums[row, 4 + types[at]] += outcomes[at] == REPEATED
             sums[row, 8 + 4 * (score < 0) + types[at]] += score
@@ -125,4 +141,8 @@ def _sum(
             while value:
                 sums[row, 19 + value % 10] += 1
                 value //= 10
+            run, gap = min(run + score, 0.0), (gap + 1) * (outcomes[at] < _TRANSLATED)
             sums[row, 29] += log_factors[at]
+            sums[row, 30] = min(sums[row, 30], score)
+            sums[row, 31] = min(sums[row, 31], run)
+            sums[row, 32] = max(sums[row, 32], gap)
