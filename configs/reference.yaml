@@ -12,17 +12,20 @@ data:
   tgt_lang: de              # yours; write Norwegian in quotes, "no", or YAML reads it as false
   val: null                 # a count, a fraction, files, or {name: files}; null is 5%, at most 2,000
   test: null                # the same; null is none
-  predict: null             # source sentences, one a line
+  predict: null             # source sentences: a file with one a line, a table, or a list
+  predict_tag: null         # a corpus's tag to translate with
+  normalize: null           # in order, any of [nfc, nfkc, html_entities, mojibake]
 
   vocab:
     kind: bpe               # bpe, unigram, word or char
-    size: 32000             # a ceiling: a small corpus gets fewer
+    size: null              # a ceiling, which a small corpus stays below; null is 32,000
     shared: false           # one vocabulary for both sides
     min_freq: 1             # word and char only
     lowercase: false
     sampling: 0.0           # BPE dropout, or unigram's alpha; new in each epoch
     src_model: null         # an existing SentencePiece model or saved vocabulary
     tgt_model: null
+    extra_tags: []          # reserved for a later fine-tuning, such as [bt]
 
   cleaning:
     drop_empty: true

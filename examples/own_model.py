@@ -8,11 +8,14 @@ from lightning.pytorch import LightningModule
 from lightning.pytorch.cli import LightningCLI
 from torch import nn
 
-from lingo_dm import Batch, NMTDataModule
+from lingo_dm import Batch, CarriesVocabs, NMTDataModule
 
 
-class GRUTranslator(LightningModule):
-    """The sizes are known only once the data is prepared, so the layers are built late."""
+class GRUTranslator(CarriesVocabs, LightningModule):
+    """The sizes are known only once the data is prepared, so the layers are built late.
+
+    With `CarriesVocabs`, any DataModule encodes with the vocabularies that the weights were trained with.
+    """
 
     def __init__(self, width: int = 128, src_size: int | None = None, tgt_size: int | None = None) -> None:
         super().__init__()

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from lingo_dm.alignment import align_one_to_one as align_one_to_one
     from lingo_dm.alignment import diagnose_alignment as diagnose_alignment
     from lingo_dm.alignment import shuffle_target_side as shuffle_target_side
+    from lingo_dm.alignment.scoring import score_pairs as score_pairs
     from lingo_dm.batching.batch import Batch as Batch
     from lingo_dm.batching.dataset import NMTDataset as NMTDataset
     from lingo_dm.batching.dataset import collate_fn as collate_fn
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from lingo_dm.cleaning.pair_filter import PairFilter as PairFilter
     from lingo_dm.core.errors import LingoError as LingoError
     from lingo_dm.core.errors import LingoWarning as LingoWarning
+    from lingo_dm.datamodule.checkpoints import CarriesVocabs as CarriesVocabs
     from lingo_dm.datamodule.hooks import NMTDataModule as NMTDataModule
     from lingo_dm.sources import Corpus as Corpus
     from lingo_dm.sources import DataSource as DataSource
@@ -38,6 +40,8 @@ _EXPORTS = {
     "batching.sampler": "BucketBatchSampler",
     "cleaning.options": "CleaningOptions",
     "cleaning.pair_filter": "PairFilter",
+    "alignment.scoring": "score_pairs",
+    "datamodule.checkpoints": "CarriesVocabs",
     "datamodule.hooks": "NMTDataModule",
     "core.errors": "LingoError LingoWarning",
     "sources": "Corpus DataSource load_data parallel_txt_to_dataframe save_data",

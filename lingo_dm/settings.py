@@ -2,22 +2,26 @@
 
 import inspect
 import math
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from lingo_dm.batching.cutting import Budget
 from lingo_dm.batching.encoded import EncodedPairs
 from lingo_dm.batching.mixing import Mix
 from lingo_dm.batching.subwords import SubwordSampling
+from lingo_dm.cleaning.normalize import Normalizer, as_normalizers, saved_normalizers
 from lingo_dm.cleaning.options import CleaningOptions
+from lingo_dm.core.arrays import strings
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.validation import (
+    Location,
     as_options,
     optional_path,
     require_choice,
@@ -25,18 +29,18 @@ from lingo_dm.core.validation import (
     require_flag,
     require_type,
 )
+from lingo_dm.formats.lines import read_lines
 from lingo_dm.sources import DataSource, as_source
-from lingo_dm.sources.class_path import plain
-from lingo_dm.sources.corpus import are_pairs
-from lingo_dm.sources.user_code import paths_of
+from lingo_dm.sources.class_path import IN_MEMORY, plain, withheld_in
+from lingo_dm.sources.corpus import are_pairs, distinct_names
+from lingo_dm.sources.user_code import UserCode, paths_of
 from lingo_dm.store.folder import Prepared
-from lingo_dm.store.parts import Part
+from lingo_dm.store.parts import Handling, Part
 from lingo_dm.store.recipe import Recipe
 from lingo_dm.vocab import Direction, Framing, Vocab, VocabOptions, Vocabs
 from lingo_dm.vocab.tags import corpus_tag
 
 Number = int | float | np.number
-Location = str | Path
 Source = Location | DataSource | dict[str, Any]
 Sources = Source | list[Source]
 # Numbers come first, or the command line would take 1000 for a path.
@@ -56,7 +60,7 @@ class DataSettings:
         val: A count or a fraction held out of train, data of its own, or a dict of named sets. By
             default 5%, at most 2,000.
         test: Like val. By default there is none.
-        predict: A file of source sentences, one a line.
+        predict: The sentences to translate: a list, a file with one a line, or a table's source side.
         vocab: The vocabulary to train, or an existing one.
         cleaning: What to drop from the training data.
         on_misaligned: What to do with a corpus whose sides are out of step.
@@ -72,6 +76,8 @@ class DataSettings:
         pin_memory: By default, when training on CUDA.
         cache_dir: Where prepared data goes. By default LINGO_DM_CACHE, else the user's cache folder.
         scheduler: The address of a Dask scheduler whose workers share cache_dir, to prepare on.
+        normalize: Changes to make to all text, in order: nfc, nfkc, html_entities, mojibake, or a function.
+        predict_tag: A corpus's tag, to translate with.
     """
 
     framing: Framing = Framing()  # a subclass may have another
@@ -83,7 +89,7 @@ class DataSettings:
         tgt_lang: Language = "tgt",
         val: HeldOut = None,
         test: HeldOut = None,
-        predict: Location | None = None,
+        predict: Location | list[str] | None = None,
         vocab: VocabOptions = VocabOptions(),  # noqa: B008
         cleaning: CleaningOptions = CleaningOptions(),  # noqa: B008
         on_misaligned: Literal["repair", "raise", "warn", "ignore"] = "repair",
@@ -98,17 +104,31 @@ class DataSettings:
         pin_memory: bool | None = None,
         cache_dir: Location | None = None,
         scheduler: str | None = None,
+        normalize: list[Literal["nfc", "nfkc", "html_entities", "mojibake"] | Callable[[str], str]]
+        | None = None,
+        predict_tag: str | None = None,
     ) -> None:
         super().__init__()
+        # What a checkpoint or a saved config could not hold is set aside, and asked for when it is needed.
+        given: dict[str, Any] = {
+            "train": train,
+            "val": val,
+            "test": test,
+            "cleaning": cleaning,
+            "normalize": normalize,
+        }
+        self._incomplete = {name: value for name, value in given.items() if _withheld(name, value)}
+        given |= dict.fromkeys(self._incomplete)
         self.src_lang, self.tgt_lang = _language("src_lang", src_lang), _language("tgt_lang", tgt_lang)
         require_choice("on_misaligned", on_misaligned, ("repair", "raise", "warn", "ignore"))
         if not (isinstance(temperature, Number) and 0 < temperature < math.inf):
             raise LingoError(f"temperature must be above 0, not {temperature!r}.")
-        self.train = [] if train is None else _sources(train)
-        self.val, self.test = _held_out("val", val), _held_out("test", test)
-        self.predict = optional_path("predict", predict)
+        self.train = [] if given["train"] is None else _sources(train)
+        self.val, self.test = _held_out("val", given["val"]), _held_out("test", given["test"])
+        self.predict, self.predict_tag = _sentences_or_path(predict), predict_tag and corpus_tag(predict_tag)
+        self.normalize = as_normalizers(given["normalize"])
         self.vocab = VocabOptions.of(vocab, self.src_lang, self.tgt_lang)
-        self.cleaning = as_options(CleaningOptions, cleaning, "cleaning")
+        self.cleaning = as_options(CleaningOptions, given["cleaning"], "cleaning")
         self.on_misaligned = on_misaligned
         self.max_length = require_count("max_length", max_length, 3)
         # The one not in use is 0: Lightning's Tuner cannot start from None.
@@ -122,6 +142,7 @@ class DataSettings:
         self.cache_dir = optional_path("cache_dir", cache_dir)
         self.scheduler = require_type("scheduler", scheduler, str | None, "an address")
         self._check()
+        list(self.sources())  # so that a bad tag or cleaning option fails here
         self._configured()
 
     def _configured(self) -> None:
@@ -154,12 +175,41 @@ class DataSettings:
         for role, sets in (("val", self.val), ("test", self.test)):
             if isinstance(sets, dict):
                 listed += [(role, name, source) for name, sources in sets.items() for source in sources]
-        for role, group, source in listed:
+        for (role, group, source), name in zip(
+            listed, distinct_names([one[2] for one in listed]), strict=True
+        ):
             languages = source.src_lang or self.src_lang, source.tgt_lang or self.tgt_lang
-            tag = corpus_tag(source.tag) if source.tag else None
-            yield source, Part(source.name, role, group, Direction(*languages, tag))
+            tag, cleaning = corpus_tag(source.tag) if source.tag else None, self.cleaning_of(source)
+            is_trained_on = bool(source.weight > 0)
+            may_hold_out = is_trained_on and not tag if source.hold_out is None else bool(source.hold_out)
+            dropping = cleaning.drop_duplicates, cleaning.drop_leakage
+            handling = Handling(*dropping, cleaning.too_long == "cut", may_hold_out, is_trained_on)
+            yield source, Part(name, role, group, Direction(*languages, tag), handling)
+
+    def cleaning_of(self, source: DataSource) -> CleaningOptions:
+        own = source._cleaning
+        if isinstance(own, Mapping):
+            own = {**vars(self.cleaning), **own}
+        return self.cleaning if own is None else as_options(CleaningOptions, own, f"{source.name}'s cleaning")
+
+    def normalizers(self, vocabs: Vocabs | None) -> tuple[Normalizer, ...]:
+        """Those that were given, or else those that the model was trained with."""
+        return self.normalize or saved_normalizers(vocabs.normalize if vocabs else ())
+
+    def require_complete(self, but_for_tables: bool = False) -> None:
+        for name, value in self._incomplete.items():
+            for missing, marker in _withheld(name, value).items():
+                if marker != IN_MEMORY:
+                    raise LingoError(
+                        f"{missing} is {marker}: secrets, functions and other objects are not saved. "
+                        f"Give `{name}` again in full, or None if it is not needed."
+                    )
+                if not but_for_tables:
+                    lack = "There is no training data: " * (name == "train")
+                    raise LingoError(f"{lack}{missing} was in memory, and is not saved. Give `{name}` again.")
 
     def require_data(self, has_vocabs: bool) -> None:
+        self.require_complete()
         if not (self.train or (has_vocabs and any(self.sources()))):
             raise LingoError(
                 "There is no data: give `train`. To use a checkpoint's vocabularies instead, make the "
@@ -169,15 +219,16 @@ class DataSettings:
     @property
     def runs_user_code(self) -> bool:
         """Whether each preparation has to run some, for want of a `cache_version`."""
-        code = [*(source for source, _ in self.sources()), *self.cleaning.filters]
-        return any(one.is_user_code and one.cache_version is None for one in code)
+        functions = [one for one in self.normalize if callable(one)]
+        code = [*functions, *(one for one in self._sources_and_filters() if one.is_user_code)]
+        return any(getattr(one, "cache_version", None) is None for one in code)
+
+    def _sources_and_filters(self) -> list[UserCode]:
+        return [one for source, _ in self.sources() for one in (source, *self.cleaning_of(source).filters)]
 
     def recipe(self, vocabs: Vocabs | None = None) -> Recipe:
         val, test = (0 if isinstance(amount, dict) else amount for amount in (self.val, self.test))
-        cleaning = self.cleaning
-        dropping = cleaning.drop_duplicates, cleaning.drop_leakage
-        limit = self.max_length, cleaning.too_long == "cut"
-        return Recipe(val, test, self.seed, *dropping, *limit, self.framing, self.vocab, vocabs)
+        return Recipe(val, test, self.seed, self.max_length, self.framing, self.vocab, vocabs)
 
     def mix(self, sizes: list[int]) -> Mix:
         """What an epoch draws, given the number of training pairs from each source."""
@@ -197,10 +248,16 @@ class DataSettings:
             packed, prepared.vocabs, self.framing, self.mix(packed.sizes_by_source()), sampling
         )
 
+    def sentences_to_translate(self) -> pa.ChunkedArray:
+        if self.predict is None:
+            raise LingoError("There is nothing to translate. Give `predict`: a file, or a list of sentences.")
+        blocks = [strings(self.predict)] if isinstance(self.predict, list) else read_lines(self.predict)
+        return pa.chunked_array(list(blocks), pa.large_string())
+
     def input_locations(self) -> list[str]:
         """Every input that the settings name, so that no output takes the place of one."""
         locations = [one for one in (self.predict, *self.vocab.models) if isinstance(one, str)]
-        for code in [*(source for source, _ in self.sources()), *self.cleaning.filters]:
+        for code in self._sources_and_filters():
             with suppress(LingoError):
                 locations += paths_of(code, self.src_lang, self.tgt_lang)
         return locations
@@ -211,24 +268,41 @@ class DataSettings:
         return {**values, **self.budget.arguments()}
 
     def to_config(self) -> dict[str, Any]:
-        """The arguments in plain types. One that has no such form, as a table in memory, is left out."""
-        config = {}
-        for name, value in self.arguments().items():
-            if isinstance(value, VocabOptions | CleaningOptions):
-                options = {field.name: getattr(value, field.name) for field in fields(value)}
-                # A checkpoint carries the vocabularies themselves.
-                value = {key: None if isinstance(one, Vocab) else one for key, one in options.items()}
-            try:
-                config[name] = plain(value.item() if hasattr(value, "item") else value)
-            except TypeError:
-                config.pop("train", None)  # or other data would be prepared in silence
-        return config
+        """The arguments in plain types, with a marker for each secret, function and table in memory."""
+        config = self.arguments()
+        for name in ("vocab", "cleaning"):
+            options = {field.name: getattr(config[name], field.name) for field in fields(config[name])}
+            # A checkpoint carries the vocabularies themselves.
+            config[name] = {key: None if isinstance(one, Vocab) else one for key, one in options.items()}
+        config["predict"] = None if isinstance(self.predict, list) else self.predict
+        return plain({**config, **self._incomplete})
 
 
 def _language(name: str, value: object) -> str:
     if not isinstance(value, str) or not value:
         raise LingoError(f'{name} is {value!r}, but must be text. In YAML, write "no" in quotes.')
     return value
+
+
+def _withheld(name: str, value: Any) -> dict[str, str]:
+    return (
+        {}
+        if are_pairs(value)
+        else withheld_in(vars(value) if isinstance(value, CleaningOptions) else value, name)
+    )
+
+
+def _sentences_or_path(value: Any) -> str | list[str] | None:
+    if (
+        isinstance(value, str | os.PathLike | Mapping)
+        or not isinstance(value, Iterable)
+        or hasattr(value, "columns")
+    ):
+        return optional_path("predict", value)
+    sentences = [require_type("Each item of predict", one, str, "a sentence") for one in value]
+    if sentences and all(map(os.path.isfile, sentences)):
+        raise LingoError("A list as predict holds sentences, but these are files. Give one path, or a glob.")
+    return sentences
 
 
 def _sources(value: Any) -> list[DataSource]:

@@ -1,7 +1,8 @@
 """What a loader hands to a model."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,6 +23,7 @@ class Batch:
     src_pad_id: int = 0
     tgt_pad_id: int = 0
     framing: Framing = Framing()  # noqa: RUF009
+    columns: dict[str, Any] = field(default_factory=dict)  # carried ones: tensors of numbers, else lists
 
     def __iter__(self) -> Iterator[Tensor]:
         return iter((self.src, self.tgt))
@@ -64,4 +66,9 @@ class Batch:
         return self._map(Tensor.pin_memory)
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
-        return replace(self, src=change(self.src), tgt=change(self.tgt), index=change(self.index))
+        columns = {
+            name: change(one) if isinstance(one, Tensor) else one for name, one in self.columns.items()
+        }
+        return replace(
+            self, src=change(self.src), tgt=change(self.tgt), index=change(self.index), columns=columns
+        )

@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, Self, overload
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +14,21 @@ from torch.utils.data import Dataset
 
 from lingo_dm.batching.batch import Batch
 from lingo_dm.batching.encoded import EncodedPairs
-from lingo_dm.core.rows import ROWS, RowNumbering
+from lingo_dm.cleaning.normalize import normalized, saved_normalizers
+from lingo_dm.core.arrays import whole
+from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import ROWS, RowNumbering, concat_unlike
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.sources import as_source
+from lingo_dm.store.labels import labelled
 from lingo_dm.store.token_ids import PackedPairs
 from lingo_dm.vocab import Direction, Framing, Vocab, Vocabs
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Several pages of text. The memory of attention grows with the square of it.
+MAX_TOKENS = 4096
 _SENTENCES_AT_ONCE = 10_000
 
 
@@ -39,8 +49,12 @@ class NMTDataset(Dataset):
     ) -> None:
         source = as_source(path)
         chunks = require_equal_lengths(source.chunks(src_lang, tgt_lang))
-        text = pa.concat_tables([ROWS.empty_table(), *RowNumbering().tables(chunks)])
+        if source._is_running_text:
+            raise LingoError("split_sentences needs the DataModule, or `lingo-dm align --split`.")
+        numbering = RowNumbering()
+        rows = concat_unlike([ROWS.empty_table(), *numbering.tables(chunks)])
         direction = Direction(source.src_lang or src_lang, source.tgt_lang or tgt_lang, source.tag)
+        text = labelled(rows, source.name, numbering.files, direction)
         self.encoded = EncodedPairs.from_text(text, (src_vocab, tgt_vocab), direction, Framing())
 
     @classmethod
@@ -56,10 +70,41 @@ class NMTDataset(Dataset):
         vocabs: Vocabs,
         direction: Direction,
         framing: Framing | None = None,
+        name: str = "the input",
     ) -> Self:
-        """Sources to translate. Their targets are empty."""
+        """Sources to translate, normalized as the training text was. Their targets are empty."""
+        vocabs.require_direction(*direction[:2])
+        for normalizer in saved_normalizers(vocabs.normalize):
+            sentences = normalized(normalizer, whole(sentences))[0]
         text = pa.table({"src": sentences, "tgt": pa.repeat("", len(sentences))})
-        return cls.of(EncodedPairs.from_text(text, vocabs, direction, framing or Framing()))
+        encoded = EncodedPairs.from_text(text, vocabs, direction, framing or Framing())
+        for row in np.flatnonzero(encoded.packed.pairs["src"] > MAX_TOKENS)[:1]:
+            raise LingoError(
+                f"{name}, line {row + 1}: {encoded.packed.pairs['src'][row]:,} tokens are past the limit of "
+                f"{MAX_TOKENS:,} for one source. Give each sentence or paragraph a line of its own."
+            )
+        return cls.of(encoded)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Each pair's text, corpus, file, line, languages, tag, document and carried columns."""
+        return self.packed.labelled().to_pandas()
+
+    @cached_property
+    def _columns(self) -> dict[str, Any]:
+        """Numbers as arrays, in which a missing one is NaN."""
+        numeric = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
+        columns = {}
+        for name, column in self.packed.carried().items():
+            if any(is_kind(column.type) for is_kind in numeric):
+                columns[name] = (
+                    column.cast(pa.float64(), safe=False) if column.null_count else column
+                ).to_numpy()
+            else:
+                columns[name] = whole(column)
+        return columns
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_columns"}
 
     @property
     def packed(self) -> PackedPairs:
@@ -107,7 +152,13 @@ class NMTDataset(Dataset):
         index, encoded = np.array(rows, np.int64), self.encoded
         src, tgt = encoded.padded(index, epoch)
         tensors = torch.from_numpy(src), torch.from_numpy(tgt), torch.from_numpy(index)
-        return Batch(*tensors, encoded.vocabs.src.pad_id, encoded.vocabs.tgt.pad_id, encoded.framing)
+        columns = {
+            name: torch.from_numpy(own[index])
+            if isinstance(own, np.ndarray)
+            else own.take(index % len(own)).to_pylist()
+            for name, own in self._columns.items()
+        }
+        return Batch(*tensors, encoded.vocabs.src.pad_id, encoded.vocabs.tgt.pad_id, encoded.framing, columns)
 
 
 class Pair(tuple[Tensor, Tensor]):

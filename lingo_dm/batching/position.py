@@ -11,7 +11,11 @@ from lingo_dm.batching.cutting import Budget
 from lingo_dm.batching.plan import Epoch, Plan
 from lingo_dm.core.errors import LingoError, LingoWarning
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_FORMAT_1_CHANGES = (
+    " (the lingo_dm that wrote the checkpoint had other rules for what is held out, for leakage, duplicates "
+    "and repair, and for a weight of 0; see CHANGELOG.md)"
+)
 # The keys of a stored position.
 _DATA, _STAGES, _BATCHING = "deck", "legs", "shape"
 
@@ -48,8 +52,13 @@ class Schedule:
             self._stages, self._origin = earlier, self._origin - last["steps"]
         else:
             self._stages = [stage for stage in position[_STAGES] if stage["steps"]]
-        if self._stages and position[_DATA] != self._data:
-            self._start_next_epoch("the training data, its seed or its mix has changed")
+        if position[_DATA] != self._data:
+            reason = "the training data, its seed or its mix has changed"
+            reason += _FORMAT_1_CHANGES if position["format"] == 1 else ""
+            if self._stages:
+                self._start_next_epoch(reason)
+            else:
+                warnings.warn(f"Since this checkpoint, {reason}.", LingoWarning, 2)
         elif self._stages:
             try:
                 self._rest = self._plan_rest()

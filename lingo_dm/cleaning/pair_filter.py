@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from lingo_dm.core.errors import LingoError
 from lingo_dm.sources.class_path import from_config
-from lingo_dm.sources.user_code import UserCode
+from lingo_dm.sources.user_code import UserCode, identity
 from lingo_dm.store.ledger import SPLITS
 
 
@@ -42,6 +42,12 @@ class _Function(PairFilter):
     def __init__(self, function: Callable[[str, str], bool]) -> None:
         self.keep = function  # type: ignore[method-assign, assignment]
         self.reason = getattr(function, "__name__", type(function).__name__)
+        self.cache_version = getattr(function, "cache_version", None)
+
+    is_user_code = True
+
+    def fingerprint(self, *_: Any, **__: Any) -> str | None:
+        return None if self.cache_version is None else identity(self.keep)
 
 
 def as_filter(value: Any) -> PairFilter:
@@ -51,14 +57,17 @@ def as_filter(value: Any) -> PairFilter:
     return from_config(value, PairFilter)
 
 
-def fresh_copy(rule: PairFilter) -> PairFilter:
-    """So that what a filter remembers in one run is forgotten in the next."""
-    twin, copied = copy.copy(rule), {}  # type: ignore[var-annotated]
-    copied[id(rule)] = twin
-    for name, value in vars(rule).items():
-        with suppress(Exception):  # a connection or a loaded model cannot be copied, and is shared
-            vars(twin)[name] = copy.deepcopy(value, copied)
-    return twin
+def fresh_copy(rule: PairFilter, copies: dict[int, Any]) -> PairFilter:
+    """So that what a filter remembers in one run is forgotten in the next. `copies` is `deepcopy`'s memo."""
+    if id(rule) not in copies:
+        twin = copies[id(rule)] = copy.copy(rule)
+        copies.setdefault(id(copies), []).append(rule)  # or its id could be used again
+        for name, value in vars(rule).items():
+            trial = dict(copies)  # a copy that fails leaves half-made objects in the memo
+            with suppress(Exception):  # a connection or a loaded model cannot be copied, and is shared
+                vars(twin)[name] = copy.deepcopy(value, trial)
+                copies.update(trial)
+    return copies[id(rule)]
 
 
 def reason_of(rule: PairFilter) -> str:

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.alignment import find_non_translations
+from lingo_dm.alignment.scoring import find_non_translations
 from lingo_dm.cleaning.options import CleaningOptions
 from lingo_dm.cleaning.pair_filter import PairFilter
+from lingo_dm.core.arrays import text_buffers, whole
 from lingo_dm.core.errors import LingoError, import_extra
 from lingo_dm.core.languages import without_region
 from lingo_dm.core.rows import SIDES
@@ -19,6 +20,8 @@ from lingo_dm.sources.user_code import arguments_of
 from lingo_dm.vocab import Direction
 
 _RATIO_SLACK = 8  # characters added to both sides, since short sentences vary most
+# Spaces, control and format characters (zero-width ones among them), variation selectors and fillers.
+_INVISIBLE = r"^[\pZ\p{Cc}\p{Cf}\x{FE00}-\x{FE0F}\x{34F}\x{115F}\x{1160}\x{3164}\x{FFA0}]*$"
 _LANGUAGE_ODDS = 50  # how many times likelier another language must be; close ones are easily confused
 
 
@@ -36,7 +39,7 @@ def rules_for(
 
 
 class _BuiltIn(PairFilter):
-    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str:
+    def fingerprint(self, *_: Any, **__: Any) -> str:
         return digest(self.reason, arguments_of(self))
 
 
@@ -53,7 +56,18 @@ class Empty(_BuiltIn):
     reason = "empty"
 
     def keep_rows(self, rows: pa.Table) -> np.ndarray:
-        return _filled(rows)
+        return is_visible(whole(rows["src"])) & is_visible(whole(rows["tgt"]))
+
+
+def is_visible(texts: pa.Array) -> np.ndarray:
+    data, offsets = text_buffers(texts)
+    visible = np.diff(offsets) > 0
+    first_bytes = data[offsets[:-1][visible]]
+    doubtful = np.flatnonzero(visible)[(first_bytes <= 32) | (first_bytes >= 127)]
+    if len(doubtful):
+        invisible = pc.match_substring_regex(texts.take(doubtful), _INVISIBLE)
+        visible[doubtful] = ~invisible.to_numpy(zero_copy_only=False)
+    return visible
 
 
 class Copy(_BuiltIn):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.core.arrays import number_array, scramble, strings
+from lingo_dm.core.errors import LingoError
 
 SIDES = ("src", "tgt")
 
@@ -24,6 +25,11 @@ ROWS = pa.schema(
         ("doc", pa.int64()),  # rises at each new document and each new file
     ]
 )
+
+DOC_NAME = "doc_name"  # the further column of a corpus whose documents have names
+# The columns of `to_pandas` and `export`, before the carried ones.
+LABELS = ("src", "tgt", "corpus", "file", "line", "src_lang", "tgt_lang", "tag", "doc")
+_TAKEN = {*ROWS.names, DOC_NAME, *LABELS, "split"}
 
 # What the report says of a row that is left out.
 DROPPED = pa.schema(
@@ -50,13 +56,41 @@ class Chunk:
     skipped: pa.Table | None = None  # malformed rows, as DROPPED
     note: str = ""  # how the file was read, for the report: "columns 1 and 2, no header"
     columns: pa.Table | None = None  # further columns that were asked for, with a row for each pair
+    excluded: np.ndarray | None = None  # the rows that fail the corpus's `where`
 
     def take(self, rows: Any) -> "Chunk":
         """The rows at a slice or a mask."""
         positions = number_array(np.arange(len(self.line))[rows])
         columns = {name: getattr(self, name) for name in ("src", "tgt", "doc", "columns")}
         taken = {name: column.take(positions) for name, column in columns.items() if column is not None}
-        return replace(self, line=self.line[rows], **taken)
+        return replace(self, line=self.line[rows], excluded=None, **taken)
+
+
+def carried_label(name: str) -> str:
+    """A carried column keeps its name, unless one of ours has it."""
+    return f"carried_{name}" if name in _TAKEN else name
+
+
+def carried_columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """By the names that the user gave."""
+    given = {carried_label(name): name for name in _TAKEN}
+    return {given.get(label, label): table[label] for label in table.column_names if label not in _TAKEN}
+
+
+def concat_unlike(tables: Sequence[pa.Table]) -> pa.Table:
+    """One table from several whose columns differ. A missing column is null; numbers among text are text."""
+    is_text = (
+        field for table in tables for field in table.schema if field.type in (pa.string(), pa.large_string())
+    )
+    texts = {field.name for field in is_text}
+    schemas = (
+        pa.schema(f.with_type(pa.large_string()) if f.name in texts else f for f in t.schema) for t in tables
+    )
+    try:
+        alike = [table.cast(schema) for table, schema in zip(tables, schemas, strict=True)]
+        return pa.concat_tables(alike, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise LingoError(f"A carried column has different types in different places: {error}") from error
 
 
 class RowNumbering:
@@ -79,12 +113,25 @@ class RowNumbering:
                 self.notes[chunk.src_file] = chunk.note
             if chunk.skipped is not None:
                 self.skipped.append(chunk.skipped)
+            if chunk.excluded is not None:
+                self.skipped.append(as_dropped(self._rows(chunk.take(chunk.excluded)), self.files, "where"))
+                chunk = chunk.take(~chunk.excluded)
             if len(chunk.line):
-                file = np.full(len(chunk.line), len(self.files) - 1, np.int32)
-                numbers = map(number_array, (chunk.line, chunk.line, file, self._number_docs(chunk)))
-                rows = pa.Table.from_arrays([chunk.src, chunk.tgt, *numbers], schema=ROWS)
+                rows = self._rows(chunk)
                 self.lines += count_lines(rows)
-                yield rows
+                yield rows.set_column(
+                    ROWS.get_field_index("doc"), "doc", number_array(self._number_docs(chunk))
+                )
+
+    def _rows(self, chunk: Chunk) -> pa.Table:
+        file = np.full(len(chunk.line), len(self.files) - 1, np.int32)
+        numbers = map(number_array, (chunk.line, chunk.line, file, np.zeros_like(chunk.line)))
+        rows = pa.Table.from_arrays([chunk.src, chunk.tgt, *numbers], schema=ROWS)
+        if chunk.doc is not None:
+            rows = rows.append_column(DOC_NAME, chunk.doc)
+        for name in [] if chunk.columns is None else chunk.columns.column_names:
+            rows = rows.append_column(carried_label(name), chunk.columns[name])  # type: ignore[index]
+        return rows
 
     def _number_docs(self, chunk: Chunk) -> np.ndarray:
         starts = np.zeros(len(chunk.line), np.int64)

@@ -1,19 +1,24 @@
 """Compiled passes over a column of sentences: white space, words and comparison keys."""
 
+import re
 import sys
 import unicodedata
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.core.arrays import GOLDEN_RATIO, kernel, text_array, text_buffers
+from lingo_dm.core.arrays import GOLDEN_RATIO, kernel, number_array, strings, text_array, text_buffers
 
 SPACE_MARK = "\u2581"  # SentencePiece's own sign for a space
 
 _USUAL_DISTINCT = 1 << 18  # words in a shard
 _WORD = (1 << 64) - 1
-_NOT_LEARNT, _NO_LETTER, _LETTER = 0, 1, 2
+_LEARNT, _LETTER, _UNSPACED, _HAS_FORMS = 1, 2, 4, 8  # the bits of a character's kind
+_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
+_SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # choose a glyph, as for an emoji
+# "Thank you very much." has many sources; a longer text that comes twice is the same sentence.
+_PHRASE_WORDS, _PHRASE_CHARACTERS = 4, 20
 
 # What each character adds to a key, learnt when the character is first met: (factor, term, kind).
 _FOLDING = np.zeros((sys.maxunicode + 1, 3), np.uint64)
@@ -135,15 +140,35 @@ def _split(
     return count
 
 
-# `exact` hashes the text. `key` hashes its letters, marks and digits without case, or the text itself
-# where it has no letter or digit.
 PROFILE = np.dtype(
-    [("exact", np.uint64), ("key", np.uint64), ("bytes", np.int32), ("chars", np.int32), ("words", np.int32)]
+    [
+        ("exact", np.uint64),  # a hash of the text in NFC
+        # A hash of its letters, marks and digits without case, or of the text where it has no letter or digit.
+        ("key", np.uint64),
+        ("loose_key", np.uint64),  # the same in NFKC and without variation selectors
+        ("bytes", np.int32),
+        ("chars", np.int32),
+        ("words", np.int32),
+        ("is_phrase", np.bool_),  # as short as a stock phrase
+        ("has_forms", np.bool_),  # Unicode may have other ways to write it
+    ]
 )
 
 
 def profile(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """One PROFILE record for each squeezed text."""
+    records = _as_written(texts)
+    rows = np.flatnonzero(records["has_forms"])
+    written = texts.take(number_array(rows)).to_pylist() if len(rows) else []
+    composed = [unicodedata.normalize("NFC", text) for text in written]
+    loose = [unicodedata.normalize("NFKC", _SELECTORS.sub("", text)) for text in composed]
+    for field, source, forms in (("exact", "exact", composed), ("loose_key", "key", loose)):
+        if differing := [at for at, form in enumerate(forms) if form != written[at]]:
+            records[field][rows[differing]] = _as_written(strings([forms[at] for at in differing]))[source]
+    return records
+
+
+def _as_written(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
     data, offsets = text_buffers(texts)
     records = np.empty(len(offsets) - 1, PROFILE)
     records["bytes"] = np.diff(offsets)
@@ -156,15 +181,25 @@ def profile(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
             _learn_folding(code)
 
 
+def _key_characters(character: str, form: Any) -> str:
+    folded = unicodedata.normalize(form, unicodedata.normalize(form, character).casefold())
+    return "".join(one for one in folded if unicodedata.category(one)[0] in "LMN")
+
+
 def _learn_folding(code: int) -> None:
     # The key is a polynomial, so a character can stand for several (ß for ss) or for none.
-    factor, term, kind = 1, 0, _NO_LETTER
-    for character in unicodedata.normalize("NFD", unicodedata.normalize("NFD", chr(code)).casefold()):
-        category = unicodedata.category(character)[0]
-        if category in "LMN":
-            factor = factor * GOLDEN_RATIO & _WORD
-            term = (term * GOLDEN_RATIO + ord(character)) & _WORD
-            kind = kind if category == "M" else _LETTER
+    character, factor, term, kind = chr(code), 1, 0, _LEARNT
+    counted, name = _key_characters(character, "NFD"), unicodedata.name(character, "")
+    for one in counted:
+        factor = factor * GOLDEN_RATIO & _WORD
+        term = (term * GOLDEN_RATIO + ord(one)) & _WORD
+        kind |= _LETTER * (unicodedata.category(one)[0] != "M")
+    kind |= _UNSPACED * name.startswith(_UNSPACED_SCRIPTS)
+    combines = unicodedata.category(character)[0] == "M" or name.startswith(("HANGUL JU", "HANGUL JO"))
+    is_variant = counted != _key_characters(character, "NFKD") or not unicodedata.is_normalized(
+        "NFC", character
+    )
+    kind |= _HAS_FORMS * (combines or is_variant)
     _FOLDING[code, 0], _FOLDING[code, 1] = factor, term
     _FOLDING[code, 2] = kind  # last, since other threads are reading
 
@@ -187,7 +222,7 @@ def _profile(
                     code = code << np.uint64(6) | np.uint64(data[at] & 63)
                     at += one
             kind = folding[code, 2]
-            if kind == _NOT_LEARNT:
+            if not kind:
                 unlearnt[code] = True
             kinds |= kind
             key = key * folding[code, 0] + folding[code, 1]
@@ -196,4 +231,21 @@ def _profile(
             words += code == 32
         record = records[row]
         record["exact"], record["key"] = exact, key if kinds & np.uint64(_LETTER) else exact
-        record["chars"], record["words"] = chars, words
+        record["loose_key"], record["chars"], record["words"] = record["key"], chars, words
+        record["has_forms"] = kinds & np.uint64(_HAS_FORMS) > 0
+        if kinds & np.uint64(_UNSPACED):
+            record["is_phrase"] = chars - (words - 1) <= _PHRASE_CHARACTERS
+        else:
+            record["is_phrase"] = (
+                words - _lone_marks(data, offsets[row], offsets[row + 1], words) <= _PHRASE_WORDS
+            )
+
+
+@kernel
+def _lone_marks(data: np.ndarray, start: int, stop: int, words: int) -> int:
+    """ASCII punctuation that stands as a word, as in tokenized or French text. A long text needs no count."""
+    count = 0
+    for at in range(start, stop if words <= 2 * _PHRASE_WORDS else start):
+        is_alone = (at == start or data[at - 1] == 32) and (at + 1 == stop or data[at + 1] == 32)
+        count += is_alone and (data[at] < 48 or 58 <= data[at] < 65)
+    return count

@@ -6,11 +6,16 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from lingo_dm.core.errors import LingoError
+
+if TYPE_CHECKING:
+    Location = str | os.PathLike[str]
+else:  # with a path type in a union, jsonargparse saves every list or class in it as one string
+    Location = str
 
 Group = TypeVar("Group")
 

@@ -1,5 +1,6 @@
 """Keeping weights and vocabularies together, in a form that loads with `weights_only=True`."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,28 +10,71 @@ import torch
 from torch import Tensor
 
 from lingo_dm.core.errors import LingoError
+from lingo_dm.sources.class_path import plain
 from lingo_dm.vocab import Vocab, Vocabs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+UNKNOWN_VOCABS = (
+    "It is not known which vocabularies these weights were trained with, so the data has its own. "
+    "If the corpus has changed since, the results mean nothing. Give the Trainer `ckpt_path`, or add "
+    "lingo_dm.CarriesVocabs to the module's bases."
+)
 _FORMAT_KEY = "lingo_dm_format"
+_SIZE_BYTES = 8
 _TRAINED_WITH: WeakKeyDictionary[torch.nn.Module, Vocabs] = WeakKeyDictionary()
 
 
+class CarriesVocabs:
+    """Put this before LightningModule among your module's bases, and it keeps its vocabularies.
+
+    A DataModule encodes with the module's `vocabs`, so weights from `load_from_checkpoint` never meet others.
+    If you override one of the two hooks below, call it.
+    """
+
+    vocabs: Vocabs | None = None
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)  # type: ignore[misc]
+        if self.vocabs and not find_data_state(checkpoint):
+            checkpoint["lingo_dm"] = data_state(self.vocabs, None)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)  # type: ignore[misc]
+        if state := find_data_state(checkpoint):
+            self.vocabs = vocabs_in(state)
+
+
 def vocabs_to_state(vocabs: Vocabs) -> Tensor:
-    """Bytes: the size of the source's vocabulary file, that file, and the target's unless it is the same."""
+    """Bytes, as floats: a mean of checkpoints then gives them back, where a sum of bytes would overflow.
+
+    Four files, each after its size: nothing, the source's vocabulary, the target's unless it is the same, and
+    JSON. Format 1 has the source's size, the source's vocabulary, and the target's unless it is the same.
+    """
     src, tgt = vocabs.src.to_bytes(), b"" if vocabs.src == vocabs.tgt else vocabs.tgt.to_bytes()
-    return torch.from_numpy(np.frombuffer(len(src).to_bytes(8, "little") + src + tgt, np.uint8).copy())
+    training = json.dumps({"directions": vocabs.directions, "normalize": plain(vocabs.normalize)}).encode()
+    content = b"".join(len(file).to_bytes(_SIZE_BYTES, "little") + file for file in (b"", src, tgt, training))
+    return torch.from_numpy(np.frombuffer(content, np.uint8).astype(np.float32))
 
 
 def vocabs_from_state(state: Tensor) -> Vocabs:
-    content = state.to("cpu", torch.uint8).numpy().tobytes()  # averaging checkpoints makes floats of it
-    end = 8 + int.from_bytes(content[:8], "little")
-    src = Vocab.from_bytes(content[8:end])
-    return Vocabs(src, Vocab.from_bytes(content[end:]) if content[end:] else src)
+    rest, files = state.cpu().float().round().to(torch.uint8).numpy().tobytes(), list[bytes]()
+    while len(files) < 4 and not any(files[:1]):
+        end = _SIZE_BYTES + int.from_bytes(rest[:_SIZE_BYTES], "little")
+        files.append(rest[_SIZE_BYTES:end])
+        rest = rest[end:]
+    src, tgt, training = (files[0], rest, b'{"directions": [], "normalize": []}') if files[0] else files[1:]
+    try:
+        first = Vocab.from_bytes(src)
+        return Vocabs(first, Vocab.from_bytes(tgt) if tgt else first).trained_on(**json.loads(training))
+    except (LingoError, ValueError) as error:
+        raise LingoError(
+            "The checkpoint's vocabularies cannot be read. If it is a mean of checkpoints, they must all "
+            f"have the same vocabularies. {error}"
+        ) from error
 
 
 def data_state(vocabs: Vocabs, position: dict[str, Any] | None) -> dict[str, Any]:
-    return {_FORMAT_KEY: FORMAT_VERSION, "vocabs": vocabs_to_state(vocabs), "place": position}
+    return {_FORMAT_KEY: FORMAT_VERSION, "vocabs": vocabs_to_state(vocabs).to(torch.uint8), "place": position}
 
 
 def vocabs_in(state: Mapping[str, Any]) -> Vocabs:
@@ -42,6 +86,7 @@ def vocabs_in(state: Mapping[str, Any]) -> Vocabs:
 
 
 def find_data_state(checkpoint: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Lightning files it under the DataModule's class name, which a subclass or a parent does not share."""
     return next(
         (value for value in checkpoint.values() if isinstance(value, dict) and _FORMAT_KEY in value), None
     )
@@ -49,6 +94,8 @@ def find_data_state(checkpoint: Mapping[str, Any]) -> dict[str, Any] | None:
 
 def remember_vocabs(module: torch.nn.Module, vocabs: Vocabs) -> None:
     _TRAINED_WITH[module] = vocabs
+    if isinstance(module, CarriesVocabs) or isinstance(getattr(module, "vocabs", None), Vocabs):
+        module.vocabs = vocabs  # type: ignore[assignment]
 
 
 def vocabs_of_module(module: torch.nn.Module) -> Vocabs | None:

@@ -1,10 +1,11 @@
 """Lightning's hooks."""
 
+import os
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
-import pyarrow as pa
 from lightning.pytorch import LightningDataModule, Trainer
 from lightning.pytorch.trainer.states import TrainerFn, TrainerStatus
 from torch.utils.data import DataLoader
@@ -16,19 +17,22 @@ from lingo_dm.batching.sampler import BucketBatchSampler
 from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.core.text import profile
 from lingo_dm.datamodule.checkpoints import (
+    UNKNOWN_VOCABS,
     data_state,
     find_data_state,
     remember_vocabs,
     vocabs_in,
     vocabs_of_module,
 )
-from lingo_dm.datamodule.ranks import from_preparing_rank, require_agreement
-from lingo_dm.datamodule.trainer_clock import TrainerSampler
-from lingo_dm.formats.lines import read_lines
+from lingo_dm.datamodule.ranks import data_parallel_ranks, from_preparing_rank, require_agreement
+from lingo_dm.datamodule.trainer_clock import TrainerSampler, on_restore
+from lingo_dm.files.credentials import without_credentials
 from lingo_dm.prepare.cache_key import find_published, publish
 from lingo_dm.prepare.pipeline import prepare
 from lingo_dm.report import Report
 from lingo_dm.settings import DataSettings
+from lingo_dm.sources.class_path import without_secret_texts
+from lingo_dm.store.export import export
 from lingo_dm.store.folder import Prepared
 from lingo_dm.vocab import Direction, Vocab, Vocabs
 
@@ -37,9 +41,9 @@ class NMTDataModule(DataSettings, LightningDataModule):
     __doc__ = DataSettings.__doc__
 
     _prepared: Prepared | None = None
+    _prepared_with: tuple[object, ...] = ()  # the normalizers of its text
     _just_prepared = False
     _restored: Vocabs | None = None  # from a checkpoint
-    _restored_from: str | None = None
     _position: dict[str, Any] | None = None  # from a checkpoint, until a loader takes it up
     _sampler: BucketBatchSampler | None = None  # of the latest training loader
 
@@ -48,18 +52,26 @@ class NMTDataModule(DataSettings, LightningDataModule):
         self._save_arguments()
 
     def _save_arguments(self) -> None:
-        # A subclass with arguments of its own saves those, as any Lightning class does.
+        """Checkpoints get them as they are. Loggers get them under one key, which clashes with no other."""
         if type(self).__init__ is DataSettings.__init__:
             self.hparams.clear()
-            self._set_hparams(self.to_config())
-            self._log_hyperparams = False
+            self.hparams.update(self.to_config())
+        else:  # a subclass saves its own arguments, as any Lightning class does
+            self.hparams.update(without_secret_texts(self.hparams))
+        self._hparams_initial = {"data": self.to_config()}
+        self._log_hyperparams = not (
+            self._running and "data" in self._running.lightning_module.hparams_initial
+        )
 
     @classmethod
     def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
         """Keywords override the saved arguments; one kind of budget also takes the other's place."""
         if kwargs.keys() & {"max_tokens", "batch_size"}:
             kwargs = {"max_tokens": None, "batch_size": None, **kwargs}
-        return super().load_from_checkpoint(*args, **kwargs)
+        loaded = super().load_from_checkpoint(*args, **kwargs)
+        if kwargs.get("predict") is None:  # which needs none of the training data
+            loaded.require_complete(but_for_tables=True)
+        return loaded
 
     def prepare_data(self) -> None:
         """Check, repair, clean, split and encode the data, unless the cache has it."""
@@ -73,7 +85,10 @@ class NMTDataModule(DataSettings, LightningDataModule):
         name = from_preparing_rank(self._running, own if self._just_prepared else None) or own
         if not (awaiting or self._just_prepared):
             self._use(find_published(self, name) or self._prepare())
-        self._just_prepared, self._restored_from = False, None
+        self._just_prepared = False
+        self._save_arguments()
+        if self._running:
+            on_restore(self._running, self._restore)
         require_agreement(self._running, self._predict_facts if awaiting else self._data_facts)
 
     def _data_facts(self) -> object:
@@ -81,9 +96,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
         return self._data.digest, self.seed, self.budget, weights, self.temperature, self.vocab.sampling
 
     def _predict_facts(self) -> object:
-        return self.predict and sum(
-            profile(lines)["exact"].sum().item() for lines in read_lines(self.predict)
-        )
+        return self.predict and profile(self.sentences_to_translate())["exact"].sum().item()
 
     def _awaits_checkpoint(self, stage: str | None) -> bool:
         """Lightning loads a checkpoint after these hooks, and its vocabularies may be all that is needed."""
@@ -109,21 +122,25 @@ class NMTDataModule(DataSettings, LightningDataModule):
                 for warning in Report(prepared, self).warnings:
                     warnings.warn(warning, LingoWarning, stacklevel=4)
             self._datasets = {}
-        self._prepared = prepared
+        self._prepared, self._prepared_with = prepared, self.normalizers(self._required_vocabs())
         return prepared
 
     @property
     def _data(self) -> Prepared:
+        """Prepared on first use, and again for a checkpoint that wants it otherwise."""
         prepared, required = self._prepared or self._prepare(), self._required_vocabs()
-        return (
-            self._use(prepare(self, required, prepared))
-            if required and required != prepared.vocabs
-            else prepared
-        )
+        if required is None:
+            return prepared
+        had, wanted = (self.recipe(vocabs).uses_pieces for vocabs in (prepared.vocabs, required))
+        if had != wanted or self._prepared_with != self.normalizers(required):
+            return self._prepare()
+        return prepared if required == prepared.vocabs else self._use(prepare(self, required, prepared.parts))
 
     @property
     def vocabs(self) -> Vocabs:
-        return self._required_vocabs() or self._data.vocabs
+        if required := self._required_vocabs():
+            return required.trained_on((), self.normalize or required.normalize)
+        return self._data.vocabs.trained_on(self._data.directions, self.normalize)
 
     @property
     def src_vocab(self) -> Vocab:
@@ -136,6 +153,10 @@ class NMTDataModule(DataSettings, LightningDataModule):
     @property
     def report(self) -> Report:
         return Report(self._data, self)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the cleaned splits: one table if the suffix names a format, else a folder of plain files."""
+        export(self._data, os.fspath(path), self.input_locations())
 
     def datasets(self, split: str) -> dict[str, NMTDataset]:
         """The sets of train, val or test by name. The name of a lone set is ""."""
@@ -150,6 +171,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     @property
     def train_dataset(self) -> NMTDataset:
+        self.require_complete()
         if not self.train:
             raise LingoError("There is no training data: give `train`.")
         dataset = self.datasets("train")[""]
@@ -168,17 +190,23 @@ class NMTDataModule(DataSettings, LightningDataModule):
         return next(iter(self.datasets("test").values()))
 
     def train_dataloader(self) -> DataLoader:
-        self._restore_across_classes()
         self._save_arguments()  # the Tuner may have changed the budget
+        return self._loader(ResumableLoader, self._training_sampler())
+
+    def _training_sampler(self) -> Any:
         trainer = self._running
         if trainer and trainer.state.fn == TrainerFn.FITTING:
-            remember_vocabs(trainer.lightning_module, self.vocabs)
             sampler = self._new_sampler(TrainerSampler, self.train_dataset)
-            sampler.trainer = trainer
+            sampler.trainer, vocabs = trainer, self.vocabs
+            for direction in self._data.directions:
+                vocabs.require_direction(*direction, for_training=True)
+            remember_vocabs(
+                trainer.lightning_module, vocabs.trained_on(self._data.directions, vocabs.normalize)
+            )
         else:
             sampler = self._new_sampler(BucketBatchSampler, self.train_dataset)
         self._sampler, self._position = sampler.continuing(self._sampler, self._position), None
-        return self._loader(ResumableLoader, self._sampler)
+        return self._sampler
 
     def val_dataloader(self) -> DataLoader | dict[str, DataLoader] | list[DataLoader]:
         if not (loaders := self._evaluation_loaders("val")):  # val=0 is meant
@@ -191,29 +219,38 @@ class NMTDataModule(DataSettings, LightningDataModule):
         return loaders
 
     def _evaluation_loaders(self, split: str) -> DataLoader | dict[str, DataLoader]:
-        self._restore_across_classes()
+        datasets = {name: dataset for name, dataset in self.datasets(split).items() if len(dataset)}
+        self._check_weights(
+            one[2:] for dataset in datasets.values() for one in dataset.packed.segments if one.size
+        )
         loaders = {
             name: self._loader(ResumableLoader, self._new_sampler(BucketBatchSampler, dataset, shuffle=False))
-            for name, dataset in self.datasets(split).items()
-            if len(dataset)
+            for name, dataset in datasets.items()
         }
         return loaders[""] if list(loaders) == [""] else loaders
 
     def predict_dataloader(self) -> DataLoader:
-        if self.predict is None:
-            raise LingoError("There is nothing to translate. Give `predict`: a file with a sentence a line.")
-        self._restore_across_classes()
-        lines = pa.chunked_array(list(read_lines(self.predict)), pa.large_string())
+        direction = Direction(self.src_lang, self.tgt_lang, self.predict_tag)
+        name = without_credentials(self.predict) if isinstance(self.predict, str) else "predict"
         dataset = NMTDataset.from_sentences(
-            lines, self.vocabs, Direction(self.src_lang, self.tgt_lang), self.framing
+            self.sentences_to_translate(), self.vocabs, direction, self.framing, name
         )
+        self._check_weights([])
         return self._loader(ShardedLoader, self._new_sampler(BucketBatchSampler, dataset, shuffle=False))
+
+    def _check_weights(self, directions: Iterable[tuple[str, str]]) -> None:
+        """Outside `fit`: were the weights trained on these languages, and with these vocabularies?"""
+        if not self._running or self._running.state.fn == TrainerFn.FITTING:
+            return
+        if not (required := self._required_vocabs()):
+            warnings.warn(UNKNOWN_VOCABS, LingoWarning, stacklevel=2)
+        for direction in directions if required else ():
+            required.require_direction(*direction)  # type: ignore[union-attr]
 
     def _new_sampler(self, kind: Any, dataset: NMTDataset, shuffle: bool = True) -> Any:
         self._check()
-        budget, trainer = self.budget.arguments(), self._running
-        ranks = {"rank": trainer.global_rank, "world_size": trainer.world_size} if trainer else {}
-        return kind(dataset, shuffle=shuffle, seed=self.seed, **budget, **ranks)
+        ranks = data_parallel_ranks(self._running)
+        return kind(dataset, shuffle=shuffle, seed=self.seed, **self.budget.arguments(), **ranks)
 
     def _loader(self, kind: type[ShardedLoader], sampler: BucketBatchSampler) -> DataLoader:
         on_cuda = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
@@ -223,20 +260,21 @@ class NMTDataModule(DataSettings, LightningDataModule):
         return make_loader(kind, sampler, self.num_workers, self.persistent_workers, pinned)
 
     def state_dict(self) -> dict[str, Any]:
-        return data_state(
-            self.vocabs, self._position or (self._sampler.state_dict() if self._sampler is not None else None)
-        )
+        position = self._position or (None if self._sampler is None else self._sampler.state_dict())
+        trained = self.trainer and vocabs_of_module(self.trainer.lightning_module)  # also after a run's end
+        return data_state(trained or self.vocabs, position)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._restored, self._position = vocabs_in(state_dict), state_dict["place"]
         if self._running:
-            self._restored_from = str(self._running.ckpt_path)
             remember_vocabs(self._running.lightning_module, self._restored)
 
-    def _restore_across_classes(self) -> None:
-        """Lightning files the state under the class's name, and passes over that of a subclass or parent."""
-        trainer = self._running
-        if trainer and trainer.ckpt_path and str(trainer.ckpt_path) != self._restored_from:
-            self._restored_from = str(trainer.ckpt_path)
-            if state := find_data_state(trainer.strategy.checkpoint_io.load_checkpoint(trainer.ckpt_path)):
-                self.load_state_dict(state)
+    def _restore(self, checkpoint: dict[str, Any]) -> None:
+        if own := checkpoint.get(type(self).__qualname__):
+            self.load_state_dict(own)
+        elif other := find_data_state(checkpoint):  # without what a subclass may add to its state
+            NMTDataModule.load_state_dict(self, other)
+        trainer, position = self._running, self._position
+        if position and self.train and trainer and trainer.state.fn == TrainerFn.FITTING:
+            # Now, since `estimated_stepping_batches` asks for the loader before the loops are restored.
+            self._training_sampler().resume(position, checkpoint)

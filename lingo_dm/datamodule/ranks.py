@@ -31,3 +31,11 @@ def require_agreement(trainer: Trainer | None, facts: Callable[[], object]) -> N
             f"Rank {others[0]} holds different data from rank 0. Give every node the same files, the same "
             "data settings and the same versions of lingo_dm and SentencePiece."
         )
+
+
+def data_parallel_ranks(trainer: Trainer | None) -> dict[str, int]:
+    """The ranks of a tensor-parallel group hold one model between them, and take the same batches."""
+    if trainer is None:
+        return {}
+    shares = trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": 1}
+    return {"rank": shares["rank"], "world_size": shares["num_replicas"]}

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from lingo_dm.cleaning.pair_filter import PairFilter, reason_of, rejected_by
+from lingo_dm.core.rows import concat_unlike
 from lingo_dm.core.workers import progress, run_all
 from lingo_dm.store.cache import Cache, Facts
 from lingo_dm.store.parts import LEDGER_FILE, Part, each_shard
@@ -17,7 +17,7 @@ from lingo_dm.store.shards import Shard, select_rows
 
 def clean(part: Part, rules: Sequence[PairFilter], cache: Cache, executor: Executor) -> Part:
     """Each rule sees the rows that the steps before have kept."""
-    fingerprints = [rule.fingerprint(*part.direction[:2]) for rule in rules]
+    fingerprints = [rule.fingerprint(*part.direction[:2], cache.stamps) for rule in rules]
     reasons = list(map(reason_of, rules))
 
     def build(folder: Path) -> Facts:
@@ -44,7 +44,7 @@ def _apply(rule: PairFilter, part: Part, rows: np.ndarray, executor: Executor | 
     with progress(step):
         if rule.whole_corpus:
             return rejected_by(
-                rule, pa.concat_tables(select_rows(shard.read(), own) for _, shard, own in calls)
+                rule, concat_unlike([select_rows(shard.read(), own) for _, shard, own in calls])
             )
         return np.concatenate([_in_shard(*call) for call in calls])
 

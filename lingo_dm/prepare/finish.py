@@ -10,8 +10,10 @@ from lingo_dm.cleaning.duplicates import scan_parts, without_duplicates
 from lingo_dm.core.errors import LingoError
 from lingo_dm.files.stamps import digest
 from lingo_dm.prepare.encode import write_sets
+from lingo_dm.prepare.split import Splitter
 from lingo_dm.prepare.split_encode import split_and_encode
 from lingo_dm.prepare.write_report import write_report
+from lingo_dm.report.notices import notices
 from lingo_dm.store.cache import Cache, Facts
 from lingo_dm.store.folder import Prepared, finish_folder
 from lingo_dm.store.ledger import Ledger
@@ -22,14 +24,17 @@ from lingo_dm.store.recipe import Recipe
 def finish(parts: Sequence[Part], recipe: Recipe, cache: Cache, executor: Executor) -> Prepared:
     def build(folder: Path) -> Facts:
         scan = scan_parts(parts, executor)
-        ledger = Ledger.joined([part.ledger() for part in parts])
-        if recipe.drop_duplicates:
-            ledger = without_duplicates(ledger, scan)
+        ledger = without_duplicates(parts, Ledger.joined([part.ledger() for part in parts]), scan)
+        splitter = Splitter(parts, scan, recipe.val, recipe.test, recipe.seed)
         with cache.draft() as scratch:
-            ledger, encoded = split_and_encode(parts, scan, ledger, recipe, scratch, executor)
-            del scan
+            ledger, encoded = split_and_encode(splitter, ledger, recipe, scratch, executor)
+            warnings = list(splitter.warnings(ledger))
+            del scan, splitter
             sets, usage = write_sets(parts, ledger, encoded, recipe.max_length, folder)
-        write_report(folder, parts, ledger, sets, encoded.widths > recipe.max_length, usage)
+        warnings += [*notices(parts), *usage.warnings(), *usage.of_rare_entries(recipe)]
+        write_report(
+            folder, parts, ledger, sets, encoded.widths > recipe.max_length, usage.to_dict(), warnings
+        )
         return finish_folder(folder, parts, encoded.vocabs, sets)
 
     if recipe.fixed:  # a checkpoint's vocabularies usually came from this very data

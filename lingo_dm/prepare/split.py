@@ -1,18 +1,32 @@
-"""Holding out val and test: a pure function of the text and the seed."""
+"""Holding out val and test: a pure function of the text and the seed.
 
-from collections.abc import Sequence
+The rows that may be held out stand in a line, in the order of a hash of their source, or of their document
+where they have one. Test takes the first, and val the next. Training rows that would give them away are
+then dropped as leakage.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
+import xxhash
 
-from lingo_dm.core.arrays import number_array, scramble
+from lingo_dm.core.arrays import number_array, scramble, whole
 from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import DOC_NAME
 from lingo_dm.store.ledger import Ledger
-from lingo_dm.store.parts import Part
+from lingo_dm.store.parts import Part, by_row, each_shard
 
 DEFAULT_VAL_SHARE = 0.05
 DEFAULT_VAL_MOST = 2000  # about the size of a WMT development set
+FEWEST_DOCUMENTS = 20  # with fewer, one document is over the default share, and says little of the rest
+
+_NONE_ELIGIBLE = (
+    "Every training corpus has a tag, a weight of 0 or hold_out=False, or has no pair left, so none may be "
+    "held out. Give val and test files of their own, or set hold_out=True on a corpus."
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +36,6 @@ class Splitter:
     val: int | float | None  # a count, a fraction, or None for the default
     test: int | float | None
     seed: int
-    drop_leakage: bool
 
     def split(self, cleaned: Ledger, spare: int = 0) -> Ledger:
         """A copy of the ledger with val and test held out, and train rid of their sentences.
@@ -31,21 +44,22 @@ class Splitter:
         """
         ledger = cleaned.copy()
         self._remove_leaks(ledger, ledger.held_out())
-        pool = ledger.rows("train")
-        available = int(np.count_nonzero(pool))
-        test, val = (self._count(name, available) for name in ("test", "val"))
-        if test + val >= available > 0:
-            raise LingoError(
-                f"val ({val:,}) and test ({test:,}) would take all {available:,} pairs that are left after "
-                "cleaning. Hold out fewer, or give them files of their own."
-            )
+        available = int(np.count_nonzero(ledger.rows("train") & self._eligible))
+        counts = {name: self._count(name, available) for name in ("test", "val")}
+        if (self.val or self.test) and not available and ledger.rows("train").any():
+            raise LingoError(_NONE_ELIGIBLE)
+        if 0 < available == sum(counts.values()) == np.count_nonzero(ledger.rows("train")):
+            raise _too_many(counts, available)
         # Test comes first, so that it does not depend on the size of val.
-        for name, count in (("test", test), ("val", val + spare)):
-            if count:
-                held = self._first_in_line(ledger.rows("train"), count)
-                ledger.move(held, name)
+        for name, count in counts.items() if available else ():
+            pool = ledger.rows("train") & self._eligible
+            if np.count_nonzero(pool) < count:
+                raise _too_many(counts, available)
+            if wanted := count + spare * (name == "val"):
+                ledger.move(held := self._first_in_line(pool, wanted), name)
+                self._remove_rest_of_documents(ledger, held)
                 self._remove_leaks(ledger, held)
-        if not ledger.rows("train").any() and any(part.role == "train" for part in self.parts):
+        if not (spare or ledger.rows("train").any()) and self.parts[0].role == "train":
             fates = ", ".join(f"{fate} {count:,}" for fate, count in ledger.tally().items())
             raise LingoError(
                 f"No training pair is left ({fates}). Check the data and its columns, or switch the filter "
@@ -53,40 +67,86 @@ class Splitter:
             )
         return ledger
 
+    def warnings(self, ledger: Ledger) -> Iterator[str]:
+        if self.val is None and self.parts[0].role == "train" and not (ledger.kept() & self._eligible).any():
+            yield f"There is no validation data. {_NONE_ELIGIBLE}"
+        if 0 < self._document_count < FEWEST_DOCUMENTS and (ledger.held_out() & self._eligible).any():
+            yield (
+                f"There are only {self._document_count} documents, so single rows are held out, and their "
+                f"documents are also trained on. Whole documents are held out from {FEWEST_DOCUMENTS} on; "
+                "or give val and test files of their own."
+            )
+
     def _count(self, name: str, available: int) -> int:
         amount = getattr(self, name)
         if amount is None:
             return min(DEFAULT_VAL_MOST, round(DEFAULT_VAL_SHARE * available)) if name == "val" else 0
         return amount if isinstance(amount, int) else max(int(amount > 0), round(amount * available))
 
+    @cached_property
+    def _eligible(self) -> np.ndarray:
+        return by_row(self.parts, lambda part: part.role == "train" and part.handling.may_hold_out)
+
+    @cached_property
+    def _documents(self) -> np.ndarray:
+        """For each row a hash of its document's name; 0 where it has none, or may not be held out."""
+        hashes = np.zeros(len(self.scan), np.uint64)
+        for _, shard, span in each_shard(self.parts):
+            if self._eligible[span.start] and DOC_NAME in (rows := shard.read()).column_names:
+                coded = whole(rows[DOC_NAME]).fill_null("").dictionary_encode()
+                names = [
+                    name and xxhash.xxh3_64_intdigest(name.encode()) for name in coded.dictionary.to_pylist()
+                ]
+                hashes[span] = np.array([name or 0 for name in names], np.uint64)[coded.indices.to_numpy()]
+        return hashes
+
+    @cached_property
+    def _document_count(self) -> int:
+        return len(np.unique(self._documents[self._documents > 0]))
+
     def _first_in_line(self, pool: np.ndarray, count: int) -> np.ndarray:
         """Rows with the same source stand together in the line, so few of them have to give way."""
-        held = np.zeros(len(pool), np.bool_)
-        ranks = scramble(self.scan["src_key"], self.seed)
+        held, keys = np.zeros(len(pool), np.bool_), self.scan["order"]
+        if self._document_count >= FEWEST_DOCUMENTS:
+            keys = np.where(self._documents > 0, self._documents, keys)
+        ranks = scramble(keys, self.seed)
         ranks[~pool] = np.iinfo(np.uint64).max
         last = min(count, len(ranks)) - 1
         near = np.flatnonzero(pool & (ranks <= np.partition(ranks, last)[last]))
         held[near[np.lexsort((self.scan["pair"][near], ranks[near]))[:count]]] = True
         return held
 
-    def _remove_leaks(self, ledger: Ledger, held: np.ndarray) -> None:
-        """A held-out source bars that source. In any other direction, either side bars either side.
+    def _remove_rest_of_documents(self, ledger: Ledger, held: np.ndarray) -> None:
+        if self._document_count >= FEWEST_DOCUMENTS:
+            begun = _among(self._documents, self._documents[held]) & (self._documents > 0)
+            ledger.move(begun & by_row(self.parts, lambda part: part.handling.drop_leakage), "leakage")
 
-        Within one direction targets may repeat: "Yes." or a class label has many sources.
+    def _remove_leaks(self, ledger: Ledger, held: np.ndarray) -> None:
+        """A held-out source bars that source, and its target that target, unless it is a stock phrase.
+
+        In any other direction, either side bars either side.
         """
-        if not self.drop_leakage or not held.any():
+        if not held.any():
             return
         rows = np.flatnonzero(held)
-        sources, targets = self.scan["src_key"][rows], self.scan["tgt_key"][rows]
+        sources, targets, are_phrases = (
+            self.scan[name][rows] for name in ("src_key", "tgt_key", "tgt_is_phrase")
+        )
         owners = np.searchsorted([part.start for part in self.parts], rows, side="right") - 1
         directions = np.array([str(part.direction) for part in self.parts])[owners]
         for part in self.parts:
-            if part.role == "train":
+            if part.role == "train" and part.handling.drop_leakage:
                 own, other = self.scan[part.span], directions != str(part.direction)
                 leaks = _among(own["src_key"], sources, targets[other])
-                if other.any():
-                    leaks |= _among(own["tgt_key"], sources[other], targets[other])
+                leaks |= _among(own["tgt_key"], sources[other], targets[other | ~are_phrases])
                 ledger.move(leaks, "leakage", part.span)
+
+
+def _too_many(counts: dict[str, int], available: int) -> LingoError:
+    return LingoError(
+        f"val ({counts['val']:,}) and test ({counts['test']:,}) would take all {available:,} pairs that are left "
+        "after cleaning and may be held out. Hold out fewer, or give them files of their own."
+    )
 
 
 def _among(keys: np.ndarray, *barred: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from lingo_dm.prepare.encode import Encoded, encode
 from lingo_dm.prepare.split import Splitter
 from lingo_dm.prepare.train_vocab import make_vocabs
 from lingo_dm.store.ledger import Ledger
-from lingo_dm.store.parts import Part
+from lingo_dm.store.parts import Part, by_row
 from lingo_dm.store.recipe import Recipe
 from lingo_dm.vocab.tags import needed_tags, opening_tags, require_tags
 
@@ -25,28 +25,25 @@ _USUAL_FRAME = 4  # tokens: BOS, two tags and EOS
 
 
 def split_and_encode(
-    parts: Sequence[Part],
-    scan: np.ndarray,
-    cleaned: Ledger,
-    recipe: Recipe,
-    scratch: Path,
-    executor: Executor,
+    splitter: Splitter, cleaned: Ledger, recipe: Recipe, scratch: Path, executor: Executor
 ) -> tuple[Ledger, Encoded]:
     """The final fate of each row, and the ids. For a given vocabulary, the split is always the same."""
-    splitter = Splitter(parts, scan, recipe.val, recipe.test, recipe.seed, recipe.drop_leakage)
-    tags = needed_tags(part.direction for part in parts if part.role == "train")
+    parts, scan = splitter.parts, splitter.scan
+    directions = [part.direction for part in parts if part.role == "train"]
+    tags = needed_tags(directions, [] if recipe.fixed else recipe.vocab.extra_tags)
     if recipe.fixed:
         require_tags(tags, recipe.fixed.src.tags)
+    is_cut = by_row(parts, lambda part: part.handling.cut_too_long)
 
     def split_without(too_long: np.ndarray, spare: int = 0) -> Ledger:
         ledger = cleaned.copy()
-        ledger.move(too_long & (not recipe.cuts_too_long), "too_long")
+        ledger.move(too_long & ~is_cut, "too_long")
         return splitter.split(ledger, spare)
 
     too_long, vocab_rows = _surely_too_long(parts, scan, recipe, tags), cleaned.rows("train")
     split = split_without(too_long)
     while True:
-        spare = _spare_rows(split, cleaned, scan, recipe)
+        spare = _spare_rows(split, cleaned.rows("train") & ~is_cut, scan, recipe)
         vocab_rows &= (split_without(too_long, spare) if spare else split).rows("train")
         vocabs = recipe.fixed or make_vocabs(
             parts, scan, vocab_rows, recipe.vocab, recipe.existing, tags, executor
@@ -70,10 +67,10 @@ def _surely_too_long(parts: Sequence[Part], scan: np.ndarray, recipe: Recipe, ta
     return too_long
 
 
-def _spare_rows(split: Ledger, cleaned: Ledger, scan: np.ndarray, recipe: Recipe) -> int:
+def _spare_rows(split: Ledger, droppable: np.ndarray, scan: np.ndarray, recipe: Recipe) -> int:
     """One for each held-out pair that may turn out too long, at worst a token for each character."""
-    if all(recipe.existing) or recipe.cuts_too_long or not recipe.vocab.has_pieces:
+    if all(recipe.existing) or not recipe.vocab.has_pieces:
         return 0
-    characters = scan["chars"][split.held_out() & cleaned.rows("train")].max(axis=1)
+    characters = scan["chars"][split.held_out() & droppable].max(axis=1)
     at_risk = np.count_nonzero(characters + _USUAL_FRAME > recipe.max_length)
     return min(int(at_risk), int(np.count_nonzero(split.rows("train")) * _MOST_SPARE))

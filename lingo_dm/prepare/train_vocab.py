@@ -87,7 +87,7 @@ def _sampling_rates(sizes: np.ndarray, options: VocabOptions) -> list[float]:
     """For languages of so many bytes: the share of each that is read, or above 1, how often it counts."""
     wanted = sizes.max() * (sizes / sizes.max()) ** _BALANCE
     if options.has_pieces:
-        budget = _SAMPLE_BYTES * max(1, options.size / 32000) * len(sizes) ** 0.5
+        budget = _SAMPLE_BYTES * max(1, options.max_size / 32000) * len(sizes) ** 0.5
         wanted *= min(1, budget / wanted.sum())
     return (wanted / sizes).tolist()
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from lingo_dm.core.rows import DROPPED, as_dropped, origins
 from lingo_dm.report import FORMAT_VERSION
-from lingo_dm.report.usage import Usage
+from lingo_dm.report.notices import heavy_losses
 from lingo_dm.store.folder import StoredSet
 from lingo_dm.store.ledger import SPLITS, Ledger
 from lingo_dm.store.parts import Part, each_shard
@@ -36,7 +36,8 @@ def write_report(
     ledger: Ledger,
     sets: Sequence[StoredSet],
     cut: np.ndarray,
-    usage: Usage,
+    vocab: dict[str, Any],
+    warnings: Sequence[str],
 ) -> None:
     with (
         pq.ParquetWriter(folder / "dropped.parquet", DROPPED) as dropped,
@@ -60,8 +61,12 @@ def write_report(
     written = sum(segment.size for one in sets for segment in one.segments)
     if sum(source["read"] - sum(source["dropped"].values()) for source in sources) != written:
         raise RuntimeError("A row that was read is neither kept nor dropped. Please report this bug.")
-    warnings = [*(text for part in parts if not part.swapped for text in _warnings(part)), *usage.warnings()]
-    facts = {"format": FORMAT_VERSION, "sources": sources, "vocab": usage.to_dict(), "warnings": warnings}
+    warnings = [
+        *(text for part in parts if not part.swapped for text in _warnings(part)),
+        *heavy_losses(sources),
+        *warnings,
+    ]
+    facts = {"format": FORMAT_VERSION, "sources": sources, "vocab": vocab, "warnings": warnings}
     (folder / "report.json").write_text(json.dumps(facts), "utf-8")
 
 

@@ -74,10 +74,10 @@ class Report:
     def _epoch(self) -> dict[str, Any]:
         train, budget = self._settings.training_pairs(self._prepared), self._settings.budget
         plan = train.plan(budget, self._settings.seed)
-        mix = plan.mix
+        mix, corpora = plan.mix, [p for p in self._prepared.parts if p.role == "train" and not p.swapped]
         shares = [
-            {"name": source.name, "pairs": size, "drawn": drawn, "share": drawn / sum(mix.draws)}
-            for source, size, drawn in zip(self._settings.train, mix.sizes, mix.draws, strict=True)
+            {"name": part.name, "pairs": size, "drawn": drawn, "share": drawn / sum(mix.draws)}
+            for part, size, drawn in zip(corpora, mix.sizes, mix.draws, strict=True)
         ]
         size = f"{budget.batch_size:,} pairs" if budget.batch_size else f"{budget.max_tokens:,} tokens"
         return {"batches": plan.steps, "budget": size, "padding": train.padding(plan), "mix": shares}

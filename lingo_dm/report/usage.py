@@ -1,16 +1,18 @@
 """How the kept text uses its vocabularies: lengths, unknown tokens, tokens a word."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from lingo_dm.store.ledger import SPLITS
+from lingo_dm.store.recipe import Recipe
 from lingo_dm.vocab import PieceVocab, Vocab, Vocabs, WordVocab
 from lingo_dm.vocab.training import SMALLEST_SIZE_WITH_BYTES
 
-HIGH_UNKNOWN_RATE = 0.02
+HIGH_UNKNOWN_RATE = 0.02  # about one in every other sentence
+_RARE = 5  # an entry that is trained on less often keeps an embedding that is close to random
 
 
 class Usage:
@@ -62,6 +64,28 @@ class Usage:
                 )
                 found.append(f"{rate:.1%} of the {side} tokens in {split} are unknown. {remedy}")
         return found
+
+    def of_rare_entries(self, recipe: Recipe) -> Iterator[str]:
+        """Only where the user chose the size: the default is a ceiling that suits large corpora."""
+        src, tgt = self._tokens["train"]
+        counted = (
+            {"shared": src + tgt}
+            if recipe.vocab.shared and len(src) == len(tgt)
+            else {"source": src, "target": tgt}
+        )
+        found = []
+        for (name, counts), vocab, given in zip(counted.items(), self._vocabs, recipe.existing, strict=False):
+            ordinary = np.ones(len(vocab), np.bool_)
+            ordinary[[*vocab.silent_ids, vocab.unk_id, *getattr(vocab, "byte_ids", ())]] = False
+            rare = np.flatnonzero(ordinary & (counts < _RARE))
+            if recipe.vocab.size and not given and 2 * len(rare) > ordinary.sum():
+                found.append(f"{len(rare):,} of the {name} vocabulary's {ordinary.sum():,} entries")
+                example, enough = vocab.id_to_token(rare[-1]), len(vocab) - len(rare)
+        if found:
+            yield (
+                f"{' and '.join(found)} occur fewer than {_RARE} times in train, such as {example!r}, and will "
+                f"hardly be learnt. Lower vocab.size, to about {enough:,}."
+            )
 
 
 def _words(vocab: Vocab, counts: np.ndarray, sentences: int) -> int:

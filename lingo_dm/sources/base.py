@@ -6,10 +6,12 @@ from typing import Any, ClassVar
 
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
-from lingo_dm.files.stamps import digest
+from lingo_dm.files.credentials import safe_cause
+from lingo_dm.files.stamps import Folder, digest
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.records import read_records
 from lingo_dm.formats.values import Converters, to_text
+from lingo_dm.sources.class_path import without_secrets
 from lingo_dm.sources.user_code import UserCode
 
 
@@ -36,6 +38,7 @@ class DataSource(UserCode):
         weight: Multiplies this corpus's share of an epoch.
         tag: A reserved token to put before each source, as for back-translation.
         both_directions: Also train on each pair from target to source.
+        hold_out: Whether val and test may be drawn from it; by default, if it has no tag and a weight.
         name: The label in reports and logs.
         cache_version: Promises the same pairs for the same arguments, `cache_version` and `paths()`, so
             that `pairs` need not run at each preparation.
@@ -51,7 +54,12 @@ class DataSource(UserCode):
     weight: float = 1.0
     tag: str | None = None
     both_directions: bool = False
+    hold_out: bool | None = None
     name: str = _ClassName()  # type: ignore[assignment]
+
+    # Only a Corpus has these.
+    _cleaning: Any = None
+    _is_running_text = False
 
     def pairs(self) -> Iterable[Any]:
         """Yield `(source, target)` pairs, or dicts with named fields."""
@@ -62,8 +70,8 @@ class DataSource(UserCode):
         records = enumerate(self._guarded_pairs(), 1)
         return read_records(records, self.name, self._options(src_lang, tgt_lang), self._as_text)
 
-    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str | None:
-        promised = super().fingerprint(src_lang, tgt_lang)
+    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt", memory: Folder = None) -> str | None:
+        promised = super().fingerprint(src_lang, tgt_lang, memory)
         return promised and digest(promised, self.name, self._options(src_lang, tgt_lang))
 
     def _options(self, src_lang: str, tgt_lang: str) -> ReadOptions:
@@ -93,7 +101,9 @@ class DataSource(UserCode):
         except Exception as error:  # the user's code, which fails as its data makes it
             frames = traceback.extract_tb(error.__traceback__)
             frame = frames[min(1, len(frames) - 1)]
-            raise LingoError(
+            message = (
                 f"{self.name}.pairs() failed after {count} pair(s), at {frame.filename}, "
                 f"line {frame.lineno}: {type(error).__name__}: {error}"
-            ) from error
+            )
+            shown = without_secrets(message, self)
+            raise LingoError(shown) from safe_cause(error) if shown == message else None

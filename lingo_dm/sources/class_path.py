@@ -1,37 +1,103 @@
-"""A user's objects as `class_path` and `init_args` in plain types, and back."""
+"""Users' objects as `class_path` and `init_args` in plain types, and back.
+
+What a checkpoint must not or cannot hold is saved as a marker, never left out: on loading it is asked for
+by name, where a default would change the data in silence.
+"""
 
 import os
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from enum import Enum
 from typing import Any, TypeVar
+
+import numpy as np
 
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.validation import build
-from lingo_dm.files.locations import SECRET_NAME, without_credentials
+from lingo_dm.files.credentials import HIDDEN, is_secret_name, is_withheld, without_credentials
 from lingo_dm.sources.user_code import UserCode, arguments_of, is_built_in
 
 Kind = TypeVar("Kind")
 
+IN_MEMORY = "<data in memory>"
 
-def plain(value: Any) -> Any:
-    """The value in types that a checkpoint may hold, and without credentials, or a TypeError."""
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    if type(value) is str:
-        return without_credentials(value)
+
+def plain(value: Any, name: str = "", in_arguments: bool = False) -> Any:
+    """The value in the types that a checkpoint may hold.
+
+    Only the arguments of a user's class are judged by their names: a val set may be called `auth`.
+    """
+    if isinstance(value, os.PathLike | np.generic):
+        value = value.item() if isinstance(value, np.generic) else os.fspath(value)
+    if isinstance(value, Enum):
+        return HIDDEN
+    if isinstance(value, str):
+        return HIDDEN if in_arguments and value and is_secret_name(name) else without_credentials(str(value))
     if type(value) in (int, float, bool, type(None)):
         return value
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, Mapping):
-        return {plain(key): plain(item) for key, item in value.items() if not SECRET_NAME.search(str(key))}
+        return [plain(item, name, in_arguments) for item in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str | int) for key in value):
+        return {
+            key: plain(item, str(key), in_arguments or name == "init_args") for key, item in value.items()
+        }
     kind = type(value)
-    if not isinstance(getattr(value, "path", ""), str | os.PathLike) and is_built_in(value):
-        raise TypeError("data in memory is not saved")
-    if isinstance(value, UserCode) and "<locals>" not in kind.__qualname__:
-        module = "lingo_dm" if kind.__module__.startswith("lingo_dm.") else kind.__module__
-        return {"class_path": f"{module}.{kind.__qualname__}", "init_args": plain(arguments_of(value))}
-    raise TypeError(f"{kind.__name__} is no plain value")
+    if not isinstance(value, UserCode) or "<locals>" in kind.__qualname__:
+        return HIDDEN
+    arguments = arguments_of(value)
+    if not is_built_in(value):
+        return {
+            "class_path": f"{kind.__module__}.{kind.__qualname__}",
+            "init_args": plain(arguments, "", True),
+        }
+    if "path" not in arguments:  # a function as a filter
+        return HIDDEN
+    if not isinstance(arguments["path"], str | os.PathLike):
+        return IN_MEMORY
+    arguments["where"] = arguments.get("where") and value._where  # type: ignore[attr-defined]
+    given = {key: item for key, item in arguments.items() if item is not None}
+    return {"class_path": f"lingo_dm.{kind.__qualname__}", "init_args": plain(given)}
+
+
+def without_secret_texts(value: Any, name: str = "") -> Any:
+    """Like `plain` for the arguments of a user's class, but leaving all that is not text as it is."""
+    if type(value) in (list, tuple):
+        return type(value)(without_secret_texts(item, name) for item in value)
+    if isinstance(value, dict):
+        return {key: without_secret_texts(item, str(key)) for key, item in value.items()}
+    return plain(value, name, True) if type(value) is str else value
+
+
+def texts_in(value: Any, name: str) -> Iterator[tuple[str, str]]:
+    """Each string in plain values or in an object's arguments, with a name such as train[0].api_key."""
+    if isinstance(value, UserCode):
+        value = arguments_of(value)
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, Mapping) and not hasattr(value, "with_format"):
+        for key, item in value.items():
+            yield from texts_in(item, name if key == "init_args" else f"{name}.{key}")
+    elif isinstance(value, list | tuple) and len(value) < 1000:  # a longer one is data
+        for position, item in enumerate(value):
+            yield from texts_in(item, f"{name}[{position}]")
+
+
+def withheld_in(value: Any, name: str) -> dict[str, str]:
+    """The markers among saved settings, by name."""
+    texts = texts_in(value, name)
+    return {own: text for own, text in texts if text == IN_MEMORY or _is_marked(text)}
+
+
+def _is_marked(text: str) -> bool:
+    return is_withheld(text) and len(text.split()) == 1  # a sentence may hold anything
+
+
+def without_secrets(message: str, code: UserCode) -> str:
+    """A message of the user's code may quote its secret arguments, where nothing marks them as secret."""
+    for name, text in texts_in(code, ""):
+        if text and is_secret_name(name.rpartition(".")[2]):
+            message = message.replace(text, HIDDEN)
+    return without_credentials(message)
 
 
 def from_config(value: Any, base: type[Kind]) -> Kind:

@@ -4,8 +4,9 @@ import dataclasses
 import math
 import numbers
 import os
-from collections.abc import Iterator, Mapping
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice, takewhile
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -13,9 +14,9 @@ import xxhash
 
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk, RowNumbering
-from lingo_dm.core.validation import build, optional_path, require_flag
-from lingo_dm.files.locations import File, explaining, stored_files, without_credentials
-from lingo_dm.files.stamps import digest, stamp_files
+from lingo_dm.core.validation import Location, build, optional_path, require_flag, require_type
+from lingo_dm.files.locations import explaining, stored_files, without_credentials
+from lingo_dm.files.stamps import Folder, digest, stamp_paths
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.formats.records import read_records
@@ -23,6 +24,7 @@ from lingo_dm.formats.registry import read_files
 from lingo_dm.formats.tables import is_table, read_in_memory
 from lingo_dm.sources.base import DataSource
 from lingo_dm.sources.class_path import from_config
+from lingo_dm.sources.where import Where, columns_in, excluded_by, parse_where
 
 
 class Corpus(DataSource):
@@ -48,14 +50,19 @@ class Corpus(DataSource):
         tag: A reserved token to put before each source, as for back-translation.
         both_directions: Also train on each pair from target to source.
         name: The label in reports and logs; by default the file's name.
+        columns: Further columns to carry, into `batch.columns`, `to_pandas` and `export`.
+        where: Keeps only the rows that meet these conditions, such as [("score", ">", 0.7)].
+        cleaning: Overrides those of the DataModule's cleaning options that it names.
+        hold_out: Whether val and test may be drawn from it; by default, if it has no tag and a weight.
+        split_sentences: Rows or files are running text: split it into sentences, and align those.
     """
 
     _languages = "src", "tgt"  # of the reading under way, for a subclass's call to `pairs`
 
     def __init__(
         self,
-        path: str | os.PathLike,  # or a table; with Any here, a config could build any class
-        tgt_path: str | os.PathLike | None = None,
+        path: Location,  # or a table; with Any here, a config could build any class
+        tgt_path: Location | None = None,
         *,
         src_lang: str | None = None,
         tgt_lang: str | None = None,
@@ -73,6 +80,11 @@ class Corpus(DataSource):
         tag: str | None = None,
         both_directions: bool = False,
         name: str | None = None,
+        columns: list[str] | None = None,
+        where: list[Any] | None = None,
+        cleaning: dict[str, Any] | None = None,
+        hold_out: bool | None = None,
+        split_sentences: bool = False,
     ) -> None:
         if isinstance(path, Iterator):  # which could be read only once
             path = path.read_all() if isinstance(path, pa.RecordBatchReader) else list(path)  # type: ignore[assignment]
@@ -97,8 +109,16 @@ class Corpus(DataSource):
         self.delimiter, self.quoting, self.header, self.sheet = delimiter, quoting, header, sheet
         self.weight, self.tag = float(weight), tag
         self.both_directions = require_flag("both_directions", both_directions)
+        self.hold_out = None if hold_out is None else require_flag("hold_out", hold_out)
+        # Private, since a subclass may have attributes of these common names.
+        self._carried: tuple[str, ...] = tuple([columns] if isinstance(columns, str) else columns or ())
+        for column in self._carried:
+            require_type("Each of columns", column, str, "a column's name")
+        self._where: Where = parse_where(where)
+        self._cleaning = cleaning
+        self._is_running_text = require_flag("split_sentences", split_sentences)
         self._skipped: list[pa.Table] = []
-        self.name = name or _label(self.path)
+        self.name = require_type("name", name, str | None, "text") or _label(self.path)
         self._options("src", "tgt")  # a bad option fails here, not at the first read
 
     def __repr__(self) -> str:
@@ -109,6 +129,7 @@ class Corpus(DataSource):
         for chunk in require_equal_lengths(self._stored_chunks(*self._languages)):
             if chunk.skipped is not None:
                 self._skipped.append(chunk.skipped)
+            chunk = chunk if chunk.excluded is None else chunk.take(~chunk.excluded)
             yield from zip(chunk.src.to_pylist(), chunk.tgt.to_pylist(), strict=True)
 
     def chunks(self, src_lang: str = "src", tgt_lang: str = "tgt") -> Iterator[Chunk]:
@@ -127,6 +148,18 @@ class Corpus(DataSource):
 
     def _stored_chunks(self, src_lang: str, tgt_lang: str) -> Iterator[Chunk]:
         options = self._options(src_lang, tgt_lang)
+        if not self._where:
+            yield from self._read(options)
+            return
+        needed = tuple(dict.fromkeys([*self._carried, *columns_in(self._where)]))
+        for chunk in self._read(dataclasses.replace(options, columns=needed)):
+            if chunk.columns is not None:
+                excluded = excluded_by(self._where, chunk.columns, chunk.src_file)
+                carried = chunk.columns.select(self._carried) if self._carried else None
+                chunk = dataclasses.replace(chunk, columns=carried, excluded=excluded)
+            yield chunk
+
+    def _read(self, options: ReadOptions) -> Iterator[Chunk]:
         if locations := self._locations(options):
             yield from read_files(locations, self.format, options)
         elif is_table(self.path):
@@ -136,7 +169,7 @@ class Corpus(DataSource):
             yield from read_records(enumerate(self.path, 1), self.name, options, self._as_text)
 
     def paths(self, src_lang: str = "src", tgt_lang: str = "tgt") -> list[str]:
-        files = self._stored_files(self._options(src_lang, tgt_lang))
+        files = chain.from_iterable(map(stored_files, self._locations(self._options(src_lang, tgt_lang))))
         stored = [file.location if file.filesystem else file.path for file in files]
         return list(dict.fromkeys(stored + (super().paths(src_lang, tgt_lang) if self.is_user_code else [])))
 
@@ -144,12 +177,12 @@ class Corpus(DataSource):
     def is_user_code(self) -> bool:
         return type(self).pairs is not Corpus.pairs or type(self).chunks is not Corpus.chunks
 
-    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str | None:
+    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt", memory: Folder = None) -> str | None:
         if self.is_user_code:
-            return super().fingerprint(src_lang, tgt_lang)
+            return super().fingerprint(src_lang, tgt_lang, memory)
         options = self._options(src_lang, tgt_lang)
         if locations := self._locations(options):
-            return digest(options, self.format, locations, stamp_files(self._stored_files(options)))
+            return digest(options, self.format, self._where, locations, stamp_paths(locations, memory))
         numbering, content = RowNumbering(), xxhash.xxh3_128()
         for table in chain(numbering.tables(self.chunks(src_lang, tgt_lang)), numbering.skipped):
             for batch in table.to_batches():
@@ -160,6 +193,7 @@ class Corpus(DataSource):
         of_files = {
             name: getattr(self, name) for name in ("encoding", "delimiter", "quoting", "header", "sheet")
         }
+        of_files.update({"columns": self._carried} if self._carried else {})
         return dataclasses.replace(super()._options(src_lang, tgt_lang), **of_files)
 
     def _locations(self, options: ReadOptions) -> list[str]:
@@ -170,14 +204,29 @@ class Corpus(DataSource):
         tgt_path = self.path if self.tgt_path is None else self.tgt_path
         return [self.path.replace("{lang}", options.src_lang), tgt_path.replace("{lang}", options.tgt_lang)]
 
-    def _stored_files(self, options: ReadOptions) -> list[File]:
-        return [file for location in self._locations(options) for file in stored_files(location)]
-
 
 def _label(path: Any) -> str:
     if not isinstance(path, str):
         return type(path).__name__
     return os.path.basename(without_credentials(path).partition("::")[0]).replace(".{lang}", "")
+
+
+def distinct_names(sources: Sequence[DataSource]) -> list[str]:
+    """Corpora of one name are told apart by their folders, or else by a number."""
+    names = [source.name for source in sources]
+    for name in [name for name, count in Counter(names).items() if count > 1]:
+        twins = [at for at, own in enumerate(names) if own == name]
+        paths = [getattr(sources[at], "path", None) for at in twins]
+        folders = [
+            os.path.dirname(without_credentials(path)) if isinstance(path, str) else "" for path in paths
+        ]
+        levels = [folder.split("/") for folder in folders]
+        shared = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*levels, strict=False))))
+        labels = ["/".join([*own[shared:], name]).lstrip("/") for own in levels]
+        for number, (at, label) in enumerate(zip(twins, labels, strict=True)):
+            earlier = labels[:number].count(label)
+            names[at] = f"{label} ({earlier + 1})" if earlier else label
+    return names
 
 
 def are_pairs(value: Any) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import xxhash
 
-from lingo_dm.files.stamps import digest, stamp_paths
+from lingo_dm.files.stamps import Folder, digest, stamp_paths
 
 
 class UserCode:
@@ -42,9 +42,9 @@ class UserCode:
         """The paths, globs and URLs that it reads. By default, the arguments that name existing files."""
         return list(dict.fromkeys(_files_in(list(arguments_of(self).values()), src_lang, tgt_lang)))
 
-    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt") -> str | None:
-        """A name for the output, if it has one without running."""
-        return None if self.cache_version is None else identity(self, src_lang, tgt_lang)
+    def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt", memory: Folder = None) -> str | None:
+        """A name for the output, if it has one without running. `memory` is as for `stamp_paths`."""
+        return None if self.cache_version is None else identity(self, src_lang, tgt_lang, memory)
 
 
 def is_built_in(code: object) -> bool:
@@ -74,17 +74,17 @@ def _files_in(value: Any, *languages: str) -> Iterator[str]:
         yield os.fspath(value)
 
 
-def identity(code: Any, src_lang: str = "src", tgt_lang: str = "tgt") -> str | None:
+def identity(code: Any, src_lang: str = "src", tgt_lang: str = "tgt", memory: Folder = None) -> str | None:
     """What an object or function is and reads, the same in every process. None if that cannot be said."""
     kind = code if inspect.isroutine(code) else type(code)
     # Every script's module is __main__, so its file tells one script's class from another's.
     home = getattr(sys.modules.get(kind.__module__), "__file__", None) or kind.__module__
-    state, stamps = code, None
+    state, stamps = (code, getattr(code, "cache_version", None)), None
     if isinstance(code, UserCode):
         parameters = inspect.signature(type(code).__init__).parameters.values()
         defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
         state = sorted({**defaults, **arguments_of(code)}.items()), code.cache_version
-        stamps = stamp_paths(paths_of(code, src_lang, tgt_lang))
+        stamps = stamp_paths(paths_of(code, src_lang, tgt_lang), memory)
     with suppress(Exception):  # a lambda, a connection or a generator has no lasting form
         pickler = pickle.Pickler(written := io.BytesIO(), 5)  # to be hashed, never loaded
         pickler.fast = True  # equal values give equal bytes, whether or not they are one object

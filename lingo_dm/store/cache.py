@@ -13,6 +13,7 @@ from typing import Any
 import platformdirs
 
 from lingo_dm.core.errors import LingoError
+from lingo_dm.files.failures import os_reason
 from lingo_dm.store import manifest
 from lingo_dm.store.locks import EXCLUSIVE, IF_FREE, SHARED, Lock
 
@@ -21,12 +22,6 @@ Facts = dict[str, Any]  # what a step has found, in JSON's types
 # A prepared folder's name has no prefix; that of an earlier step says which one it is.
 _STEP_NAME = re.compile(r"([a-z]+-)?[0-9a-f]{32}")
 _DRAFTS = "[0-9a-f]" * 32 + ".draft"
-_NO_SPACE = "Free some space (`lingo-dm cache clear`), or set cache_dir to a larger disk."
-_REMEDIES = {
-    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), _NO_SPACE),
-    **dict.fromkeys((errno.EMFILE, errno.ENFILE), "Raise the limit on open files (`ulimit -n`)."),
-    errno.ENOMEM: "Give the process more memory, or raise its limit (`ulimit -v`).",
-}
 
 
 class Step:
@@ -42,6 +37,7 @@ class Cache:
         chosen = cache_dir or os.environ.get("LINGO_DM_CACHE") or platformdirs.user_cache_dir("lingo_dm")
         self.root = Path(chosen).expanduser().resolve()
         self.locks = self.root / "locks"
+        self.stamps = self.locks  # also holds the last stamp of each remote file
 
     def open(self, name: str) -> Step | None:
         """None unless the cache has that step, whole."""
@@ -126,7 +122,9 @@ class Cache:
         try:
             yield
         except OSError as error:
-            remedy = _REMEDIES.get(
-                error.errno or 0, "Set cache_dir to a folder that every process can write to."
-            )
-            raise LingoError(f"Cannot prepare the data in {self.root}: {error}. {remedy}") from error
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            remedy = "Free some space with `lingo-dm cache clear`, or set" if is_full else "Or set"
+            raise LingoError(
+                f"Cannot prepare the data in {self.root}. {os_reason(error)} "
+                f"{remedy} cache_dir to another folder."
+            ) from error

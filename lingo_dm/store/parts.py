@@ -1,14 +1,15 @@
 """A corpus on its way through preparation: the steps that it has been through."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from lingo_dm.core.rows import concat_unlike
 from lingo_dm.files.stamps import digest
 from lingo_dm.store.cache import Cache, Step
 from lingo_dm.store.ledger import SPLITS, Ledger
@@ -20,6 +21,16 @@ _REVISION = 2
 LEDGER_FILE = "ledger"
 
 
+class Handling(NamedTuple):
+    """What the last step does with a corpus's rows."""
+
+    drop_duplicates: bool = True
+    drop_leakage: bool = True
+    cut_too_long: bool = False
+    may_hold_out: bool = True
+    is_trained_on: bool = True  # it has a weight above 0
+
+
 @dataclass(frozen=True)
 class Part:
     """One source in one direction. A step takes a Part, and returns one with a further folder."""
@@ -28,6 +39,7 @@ class Part:
     role: str  # "train", or "val" or "test" for data that the user supplies as such
     group: int | str  # train: the position of its source; otherwise the name of its set
     direction: Direction
+    handling: Handling
     steps: tuple[Step, ...] = ()
     swapped: bool = False  # the steps' text is from target to source
     start: int = 0  # rows are numbered through all parts of a run, in order
@@ -69,7 +81,7 @@ class Part:
         return slice(self.start, self.start + sum(shard.size for shard in self.shards))
 
     def read(self) -> pa.Table:
-        return pa.concat_tables(shard.read() for shard in self.shards)
+        return concat_unlike([shard.read() for shard in self.shards])
 
     def ledger(self) -> Ledger:
         """What the cleaning rules have made of its rows so far."""
@@ -89,7 +101,14 @@ class Part:
     def from_facts(cls, facts: dict[str, Any], cache: Cache) -> "Part | None":
         """None if one of its steps is gone or damaged."""
         steps = tuple(filter(None, map(cache.open, facts["steps"])))
-        part = cls(**{**facts, "direction": Direction(*facts["direction"]), "steps": steps})
+        part = cls(
+            **{
+                **facts,
+                "direction": Direction(*facts["direction"]),
+                "handling": Handling(*facts["handling"]),
+                "steps": steps,
+            }
+        )
         return part if len(steps) == len(facts["steps"]) else None
 
 
@@ -101,6 +120,11 @@ def list_shards(shards: Iterable[Shard]) -> list[tuple[str, int]]:
 def numbered(parts: Sequence[Part]) -> list[Part]:
     starts = np.cumsum([0, *(part.span.stop - part.start for part in parts)]).tolist()
     return [replace(part, start=start) for part, start in zip(parts, starts, strict=False)]
+
+
+def by_row(parts: Sequence[Part], holds: Callable[[Part], bool]) -> np.ndarray:
+    """For each row of a run, whether something holds for its part."""
+    return np.repeat([holds(part) for part in parts], [part.span.stop - part.start for part in parts])
 
 
 def each_shard(parts: Iterable[Part]) -> Iterator[tuple[Part, Shard, slice]]:

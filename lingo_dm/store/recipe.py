@@ -12,10 +12,7 @@ class Recipe:
     val: int | float | None  # how much of train is held out: a count, a fraction or the default
     test: int | float | None
     seed: int
-    drop_duplicates: bool
-    drop_leakage: bool
     max_length: int
-    cuts_too_long: bool
     framing: Framing
     vocab: VocabOptions
     fixed: Vocabs | None  # a checkpoint's, which take the place of `vocab`, and get no new tags
@@ -36,7 +33,7 @@ class Recipe:
             return None
         return (
             (self.val, self.test, self.seed if self.val != 0 or self.test else None),
-            (self.drop_duplicates, self.drop_leakage, self.max_length, self.cuts_too_long),
+            self.max_length,
             None if self.fixed else replace(self.vocab, sampling=0, src_model=None, tgt_model=None),
             [one and one.digest for one in self.existing],
             [(type(one).__qualname__, one.cache_version) for one in code],

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from lingo_dm.core.rows import concat_unlike
 from lingo_dm.core.text import squeeze_spaces
 
 SHARD_BYTES = 32 << 20  # large enough to repay a task, and small enough that each core gets many
@@ -74,7 +75,7 @@ def _resized(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
             waiting.append(table.slice(start, step))
             size += table_bytes * len(waiting[-1]) // len(table)
             if size >= SHARD_BYTES * 2 // 3:
-                yield pa.concat_tables(waiting)
+                yield concat_unlike(waiting)
                 waiting, size = [], 0
     if waiting:
-        yield pa.concat_tables(waiting)
+        yield concat_unlike(waiting)

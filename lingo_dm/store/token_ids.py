@@ -11,7 +11,7 @@ import pyarrow as pa
 import xxhash
 
 from lingo_dm.core.arrays import kernel
-from lingo_dm.core.rows import SIDES
+from lingo_dm.core.rows import SIDES, carried_columns
 from lingo_dm.vocab import Frame, Framing
 
 # A pair's source ids begin at `start`, and its target ids follow them, so one cache miss fetches both.
@@ -38,6 +38,13 @@ class PackedPairs:
     @cached_property
     def digest(self) -> str:
         return xxhash.xxh3_128_hexdigest(self.ids.data)
+
+    def labelled(self) -> pa.Table:
+        """Each pair's text, origin and carried columns. In memory, that is what `text` holds."""
+        return self.text
+
+    def carried(self) -> dict[str, pa.ChunkedArray]:
+        return carried_columns(self.text)
 
     def sizes_by_source(self) -> list[int]:
         """A source's two directions lie side by side, and count as one."""

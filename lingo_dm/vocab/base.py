@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import fsspec
 import numpy as np
@@ -183,15 +183,6 @@ class Vocab(ABC):
 
     def __repr__(self) -> str:
         return f"<{self.kind} vocabulary of {len(self):,}>"
-
-
-class Vocabs(NamedTuple):
-    src: Vocab
-    tgt: Vocab
-
-    @property
-    def id_type(self) -> str:
-        return "<u2" if max(len(self.src), len(self.tgt)) <= 1 << 16 else "<i4"
 
 
 def require_known_format(header: dict[str, Any]) -> None:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lingo_dm.vocab.base import Vocabs
 from lingo_dm.vocab.tags import Direction, opening_tags
+from lingo_dm.vocab.vocabs import Vocabs
 
 
 class Frame(NamedTuple):

@@ -1,12 +1,22 @@
 """What kind of vocabulary to train, or which existing one to use."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.validation import as_options, optional_path, require_choice, require_count, require_flags
+from lingo_dm.core.validation import (
+    as_options,
+    optional_path,
+    require_choice,
+    require_count,
+    require_flags,
+    require_type,
+)
 from lingo_dm.vocab.base import Vocab
+from lingo_dm.vocab.tags import any_tag
+
+DEFAULT_SIZE = 32000  # usual for WMT systems
 
 
 @dataclass(frozen=True)
@@ -15,7 +25,7 @@ class VocabOptions:
 
     Args:
         kind: SentencePiece's bpe or unigram, or word, or char.
-        size: The most entries that it may have, special ones included.
+        size: The most entries that it may have, special ones included; by default 32,000.
         shared: One vocabulary for both sides.
         min_freq: A word or character seen less often is unknown (word and char only).
         lowercase: Lower-case the text before encoding it.
@@ -24,21 +34,26 @@ class VocabOptions:
         src_model: An existing SentencePiece model or saved vocabulary for the source, or with
             `shared` for both sides.
         tgt_model: The same for the target.
+        extra_tags: Tags to reserve for a later fine-tuning: a corpus's, such as bt, or a language's, <2fr>.
     """
 
     kind: Literal["bpe", "unigram", "word", "char"] = "bpe"
-    size: int = 32000
+    size: int | None = None
     shared: bool = False
     min_freq: int = 1
     lowercase: bool = False
     sampling: float = 0.0
     src_model: str | None = None  # or a Vocab, which the command line must not offer to build
     tgt_model: str | None = None
+    extra_tags: list[str] = field(default_factory=list, hash=False)
 
     def __post_init__(self) -> None:
         require_choice("vocab.kind", self.kind, ("bpe", "unigram", "word", "char"))
         require_flags("vocab", self)
-        object.__setattr__(self, "size", require_count("vocab.size", self.size, 5))
+        tags = require_type("vocab.extra_tags", self.extra_tags, list | tuple, "a list of tags")
+        object.__setattr__(self, "extra_tags", list(map(any_tag, tags)))
+        if self.size is not None:
+            object.__setattr__(self, "size", require_count("vocab.size", self.size, 5))
         object.__setattr__(self, "min_freq", require_count("vocab.min_freq", self.min_freq, 1))
         if not isinstance(self.sampling, int | float) or not 0 <= self.sampling <= 1:
             raise LingoError(f"vocab.sampling must lie between 0 and 1, not {self.sampling!r}.")
@@ -65,6 +80,10 @@ class VocabOptions:
     def existing(self) -> tuple[Vocab | None, ...]:
         """For each side, the vocabulary that was given."""
         return tuple(Vocab.load(model) if isinstance(model, str) else model for model in self.models)
+
+    @property
+    def max_size(self) -> int:
+        return self.size or DEFAULT_SIZE
 
     @property
     def has_pieces(self) -> bool:

@@ -199,9 +199,12 @@ class PieceVocab(Vocab):
     def parse(cls, content: bytes) -> "PieceVocab | None":
         if not content.startswith(b"\n"):  # protobuf's tag for field 1, the pieces
             return None
-        head, found, tail = content.rpartition(_MAGIC)
-        if not found:
+        start = content.rfind(_MAGIC)
+        if start < 0:
             return PieceVocab(content)
-        settings = json.loads(found + tail)["lingo_dm"]
+        field, size = json.JSONDecoder().raw_decode(content[start:].decode("latin-1"))
+        settings = field["lingo_dm"]
         require_known_format(settings)
-        return PieceVocab(head[: -len(_FIELD) - _LENGTH_BYTES], settings["lowercase"], settings["tags"])
+        # SentencePiece, saving the file again, writes the length in fewer bytes.
+        model = content[: content.rindex(_FIELD, 0, start)]
+        return PieceVocab(model + content[start + size :], settings["lowercase"], settings["tags"])

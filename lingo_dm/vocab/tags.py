@@ -4,6 +4,7 @@ A model of several target languages is told which one to write by a language tag
 2017). A corpus's own tag follows it, such as <bt> for back-translations (Caswell et al. 2019).
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -28,12 +29,18 @@ def corpus_tag(tag: object) -> str:
     return f"<{tag.removeprefix('<').removesuffix('>')}>"
 
 
-def needed_tags(directions: Iterable[Direction]) -> list[str]:
-    """The tags that a vocabulary must have to train on these."""
+def any_tag(tag: object) -> str:
+    """A language's tag, or else a corpus's."""
+    return tag if isinstance(tag, str) and re.fullmatch("<2.+>", tag) else corpus_tag(tag)
+
+
+def needed_tags(directions: Iterable[Direction], extra: Sequence[str] = ()) -> list[str]:
+    """The tags that a vocabulary must have to train on these, with any that are reserved for later."""
     directions = list(directions)
-    targets = sorted({direction.tgt_lang for direction in directions})
+    targets = sorted({direction.tgt_lang for direction in directions} | set(target_languages(extra)))
     languages = [f"<2{language}>" for language in targets if len(targets) > 1]
-    return languages + sorted({corpus_tag(direction.tag) for direction in directions if direction.tag})
+    own = {corpus_tag(direction.tag) for direction in directions if direction.tag}
+    return languages + sorted(own | {tag for tag in extra if not target_languages([tag])})
 
 
 def target_languages(tags: Sequence[str]) -> list[str]:
@@ -58,5 +65,5 @@ def require_tags(needed: Sequence[str], known: Sequence[str]) -> None:
     if missing := [tag for tag in needed if tag not in known]:
         raise LingoError(
             f"This data needs the tags {', '.join(missing)}, which the vocabulary lacks. Keep to the "
-            "languages and tags that it was made with, or train a new model."
+            "languages and tags that it was made with; a new one reserves tags by vocab.extra_tags."
         )

@@ -34,11 +34,11 @@ def train_vocab(languages: Sequence[tuple[Counts, int]], options: VocabOptions, 
 
 
 def _train_pieces(counted: Counts, options: VocabOptions, tags: Sequence[str]) -> PieceVocab:
-    size = options.size - len(tags)
+    size = options.max_size - len(tags)
     with_bytes = size >= SMALLEST_SIZE_WITH_BYTES
     room = size - len(SPECIALS) - 256 * with_bytes - 1  # the space mark takes one
     if room < 2:
-        raise LingoError(f"vocab.size={options.size} leaves no room beside the special tokens. Raise it.")
+        raise LingoError(f"vocab.size={options.max_size} leaves no room beside the special tokens. Raise it.")
     # SentencePiece refuses an alphabet larger than the vocabulary: cut words at the rarest characters.
     usable = re.compile(f"[^ \0\u2585{SPACE_MARK}{re.escape(_rarest(counted, room))}]{{1,{_LONGEST_WORD}}}")
     entries = [

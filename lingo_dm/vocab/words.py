@@ -44,7 +44,9 @@ class WordVocab(Vocab):
         units, counts = counted.units, counted.counts
         if ranking is not None:
             units, counts = ranking.units, counts[pc.index_in(ranking.units, units).to_numpy()]
-        kept = np.flatnonzero(counts >= options.min_freq)[: max(0, options.size - len(SPECIALS) - len(tags))]
+        kept = np.flatnonzero(counts >= options.min_freq)[
+            : max(0, options.max_size - len(SPECIALS) - len(tags))
+        ]
         known = dict(zip(units.take(kept).to_pylist(), counts[kept].tolist(), strict=True))
         return cls(options.kind, known, counted.sentences, counted.longest, options.lowercase, tags)
 
