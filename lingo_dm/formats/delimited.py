@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, pairwise
 from statistics import mode
 from typing import IO
@@ -11,26 +12,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.core.arrays import byte_lengths, number_array, strings, whole
-from lingo_dm.core.errors import LingoWarning
+from lingo_dm.core.arrays import byte_lengths, number_array, strings
+from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
+from lingo_dm.formats.carried import from_text, to_written
 from lingo_dm.formats.collect import Malformed, Note, make_chunk, skip_or_raise
-from lingo_dm.formats.columns import Layout, find_layout
+from lingo_dm.formats.columns import Layout
 from lingo_dm.formats.dialect import find_delimiter, first_rows, has_quoted_header, head_of, quotes_enclose
 from lingo_dm.formats.fields import (
     Part,
     TextRow,
-    as_mask,
     lines_with_ends,
     parse_rows,
     split_bare,
     split_quoted,
     with_quotes,
 )
-from lingo_dm.formats.lines import line_blocks, require_short, write_rows
+from lingo_dm.formats.headers import find_layout, fit_codes
+from lingo_dm.formats.lines import BOM, as_mask, line_blocks, require_short, write_rows
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.read_ahead import read_ahead
+
+_SPECIAL_IN_TSV = rf'[\t"\r\n]|^{BOM}'
+_SPECIAL_IN_CSV = rf'[,;\t"\r\n]|^{BOM}'  # with any delimiter that a spreadsheet might try
 
 
 def read_tsv(file: File, options: ReadOptions) -> Iterator[Chunk]:
@@ -47,7 +52,8 @@ class _Reader:
     def __init__(self, file: File, options: ReadOptions, usual_delimiter: str) -> None:
         self.file, self.options, self.note = file, options, Note()
         self.delimiter, self.quoting = options.delimiter or usual_delimiter, options.quoting
-        self.layout = Layout(0, 1, None, "")
+        self.layout = Layout(0, 1, (0,) * len(options.further))
+        self.header = ""  # as it is written
         self.widths = [2]  # the usual number of fields, and others that the first rows show to be right
         self.line = 1  # the number of the block's first line
         self.start = 0  # of the block's lines, the first that the header or an earlier row has not taken
@@ -71,6 +77,8 @@ class _Reader:
             self.delimiter, self.start = self.options.delimiter or hint[1], 1
         elif not self.options.delimiter:
             self.delimiter = find_delimiter(lines, self.delimiter, self.file.name, self.options)
+        if "|||" in self.delimiter:
+            self.delimiter, self.quoting = "|||", False
         if self.quoting is None and (self.delimiter != "\t" or has_quoted_header(lines, self.options)):
             self.quoting = True
 
@@ -82,10 +90,11 @@ class _Reader:
             self.widths = [max(mode(seen), self.layout.width), self.layout.width, seen[0]]
             above = [row.end for row in rows if self.line + row.start <= self.layout.header_line]
             self.start = max([self.start, *above])
+            self.header = next((row.written for row in rows if above and row.end == self.start), "")
 
     def _chunk(self, lines: pa.Array, window: pa.ChunkedArray) -> Chunk:
-        quoting, used = bool(self.quoting), self.layout.used
-        parts = self._split_with_arrow(lines)
+        quoting, used = bool(self.quoting), [*self.layout.used, *self.layout.codes]
+        parts = self._split_with_arrow(lines, used)
         is_left = np.arange(len(lines)) >= self.start
         is_kept = is_left.copy()
         for starts, _ in parts:
@@ -93,29 +102,51 @@ class _Reader:
         rows, skipped = [], []
         for row in parse_rows(window, np.flatnonzero(is_left).tolist(), self.delimiter, quoting):
             is_kept[row.start + 1 : row.end], self.start = False, row.end
-            if row.is_blank:
+            if row.is_blank and self.layout.width != 1:  # a single column keeps its blanks, as text does
                 self.note.counts["blank row(s) passed over"] += 1
+            elif self.header and row.written == BOM + self.header:
+                self.note.counts["header(s) of joined files passed over"] += 1
             elif problem := self._problem(row):
                 malformed = Malformed(self.line + row.start, problem, row.written)
                 skipped.append(skip_or_raise(malformed, self.file.name, self.options))
             else:
                 rows.append(row)
-        texts = [strings([row.cells[at] for row in rows]) for at in used]
+        texts = [strings([row.cells[at] if at < len(row.cells) else "" for row in rows]) for at in used]
         parts.append((np.array([row.start for row in rows], np.int64), texts))
         starts, columns = _in_order(parts, is_kept)
         self.note.how = f"{self.layout.note}; split at {self.delimiter!r}, "
         self.note.how += "quotes enclose fields" if quoting else "no quoting"
-        return make_chunk(columns, self.line + starts, self.file.name, self.note, skipped)
+        if self.delimiter == "|||":
+            columns = [pc.ascii_trim(column, " ") for column in columns]
+        if self.layout.codes:
+            self._check_codes(columns.pop(-2), columns.pop(), self.line + starts)
+        for at in range(len(columns) - len(self.options.columns), len(columns)):
+            columns[at] = from_text(columns[at], has_decimal_comma=self.delimiter == ";")
+        return make_chunk(columns, self.line + starts, self.file.name, self.note, self.options, skipped)
 
-    def _split_with_arrow(self, lines: pa.Array) -> list[Part]:
+    def _check_codes(self, src_codes: pa.Array, tgt_codes: pa.Array, lines: np.ndarray) -> None:
+        """Where each row names its languages, all must be the same ones, in the same order."""
+        pairs = pc.binary_join_element_wise(src_codes, tgt_codes, strings(["\n"])[0])
+        for pair in pc.unique(pairs):
+            src, _, tgt = pair.as_py().partition("\n")
+            if self.options.languages == ("src", "tgt"):
+                self.options = replace(self.options, src_lang=src, tgt_lang=tgt)
+            if not fit_codes([src, tgt], self.options):
+                raise LingoError(
+                    f"{self.file.name}, line {lines[pc.index(pairs, pair).as_py()]}: this row is {src!r} to "
+                    f"{tgt!r}, not {self.options.src_lang!r} to {self.options.tgt_lang!r}. Set src_lang and "
+                    "tgt_lang to match, or set src_col and tgt_col to read every row as it stands."
+                )
+
+    def _split_with_arrow(self, lines: pa.Array, used: list[int]) -> list[Part]:
         """The rows of one line and the usual width. Those that may be blank are left to `parse_rows`."""
         width, padding = self.widths[0], self.delimiter * (self.widths[0] - (self.layout.width or 2))
-        is_wanted = (byte_lengths(lines) > width + 1) & ~as_mask(pc.starts_with(lines, "\ufeff"))
+        is_wanted = (byte_lengths(lines) > width + 1) & ~as_mask(pc.starts_with(lines, BOM))
         if padding:  # a spreadsheet's empty columns
             is_wanted &= as_mask(pc.ends_with(pc.ascii_rtrim(lines, "\r\n"), padding))
         is_quoted = with_quotes(lines) if self.quoting else np.zeros(len(lines), bool)
         return [
-            split(lines, is_wanted & is_its, self.delimiter, width, self.layout.used)
+            split(lines, is_wanted & is_its, self.delimiter, width, used)
             for split, is_its in ((split_bare, ~is_quoted), (split_quoted, is_quoted))
             if is_its.any()
         ]
@@ -123,9 +154,16 @@ class _Reader:
     def _problem(self, row: TextRow) -> str | None:
         if not row.cells:
             return "a quote is misplaced or never closed (if quotes are text in this file, set quoting=False)"
-        width = self.layout.width
+        layout, width = self.layout, self.layout.width
+        by_position = not layout.header_line and None not in (self.options.src_col, self.options.tgt_col)
+        if by_position and len(row.cells) > max(layout.src, layout.tgt):
+            # The columns after the two sides are optional, as a glossary's comment is.
+            self.note.counts["row(s) with further fields, which were not read"] += any(row.cells[width:])
+            return None
+        if self.options.source_only and layout.src < len(row.cells) < width:
+            return None
         fits = len(row.cells) >= width and not any(row.cells[width:])
-        if width - 1 not in (self.layout.src, self.layout.tgt):
+        if width - 1 not in (layout.src, layout.tgt):
             # Here an empty field too many may be the last column, pushed along by a delimiter in the text.
             fits &= len(row.cells) in self.widths
         return None if fits else f"{len(row.cells)} field(s) where {width} are expected"
@@ -146,18 +184,17 @@ def write_tsv(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOption
     for number, table in enumerate(tables):
         if number == 0:
             # A row with tabs and line breaks can look like several pasted rows. A quoted header settles that.
-            names = [f'"{name}"' if _count(table, r"\n") else name for name in table.column_names]
-            stream.write("\t".join(names).encode() + b"\n")
-        _write_fields(stream, table, "\t", r'[\t"\r\n]')
+            _write_header(stream, table, "\t", "^" if _count(table, r"\n") else _SPECIAL_IN_TSV)
+        _write_fields(stream, table.columns, "\t", _SPECIAL_IN_TSV)
 
 
 def write_csv(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOptions) -> None:
     formulas = 0
     for number, table in enumerate(tables):
         if number == 0:
-            stream.write(",".join(table.column_names).encode() + b"\n")
+            _write_header(stream, table, ",", _SPECIAL_IN_CSV)
         formulas += _count(table, "^[-=+@]")
-        _write_fields(stream, table, ",", r'[,;\t"\r\n]')  # any delimiter that a spreadsheet might try
+        _write_fields(stream, table.columns, ",", _SPECIAL_IN_CSV)
     if formulas:  # a guarding apostrophe would change the text for every other reader
         warnings.warn(
             f"{formulas} text(s) begin with =, +, - or @, and a spreadsheet would run them as formulas. "
@@ -168,16 +205,27 @@ def write_csv(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOption
 
 
 def _count(table: pa.Table, pattern: str) -> int:
-    return sum(pc.match_substring_regex(whole(texts), pattern).true_count for texts in table.columns)
+    texts = (to_written(column) for column in table.columns if not pa.types.is_primitive(column.type))
+    return sum(pc.match_substring_regex(column, pattern).true_count for column in texts)
 
 
-def _write_fields(stream: IO[bytes], table: pa.Table, delimiter: str, special: str) -> None:
+def _write_header(stream: IO[bytes], table: pa.Table, delimiter: str, special: str) -> None:
+    _write_fields(stream, [strings([name]) for name in table.column_names], delimiter, special)
+
+
+def _write_fields(stream: IO[bytes], columns: list[pa.Array], delimiter: str, special: str) -> None:
     """Quotes only where they are needed. Arrow's writer would quote every text."""
-    is_filled = number_array(np.sum([byte_lengths(texts) for texts in table.columns], 0)).cast(pa.bool_())
+    columns = list(map(to_written, columns))
+    is_filled = number_array(np.sum(list(map(byte_lengths, columns)), 0)).cast(pa.bool_())
     parts: list[pa.Array | str] = []
-    for texts in map(whole, table.columns):
+    for texts in columns:
         # Without quotes, an empty pair would be a blank row.
         is_bare = pc.and_not(is_filled, pc.match_substring_regex(texts, special))
         quotes = pc.if_else(is_bare, *strings(["", '"']))
-        parts += [quotes, pc.replace_substring(texts, '"', '""'), quotes, delimiter]
+        parts += [
+            quotes,
+            pc.replace_substring(texts, '"', '""') if is_bare.false_count else texts,
+            quotes,
+            delimiter,
+        ]
     write_rows(stream, *parts[:-1], "\n")

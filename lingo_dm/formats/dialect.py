@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.formats.columns import HEAD_ROWS, Head, find_header
 from lingo_dm.formats.fields import QUOTED, TextRow, parse_rows
+from lingo_dm.formats.headers import HEAD_ROWS, Head, find_header
 from lingo_dm.formats.options import ReadOptions
 
 _DELIMITERS = ",;\t|"
@@ -29,13 +29,21 @@ def head_of(rows: list[TextRow], first_line: int = 1) -> Head:
 
 def find_delimiter(lines: pa.Array, usual: str, file: str, options: ReadOptions) -> str:
     """The one that reveals a header; failing that, in a CSV, the one that gives rows of one width."""
-    evenness = {}
+    evenness, start = {}, [line for line in lines[:HEAD_ROWS].to_pylist() if line.strip()]
+    has_bars = sum("|||" in line for line in start) > max(
+        sum("\t" in line for line in start), len(start) // 2
+    )
+    if has_bars and (usual == "\t" or "|||" in start[0]):
+        return "|||"  # as fast_align reads pairs
     for delimiter in dict.fromkeys(usual + _DELIMITERS):
+        if start and not any(delimiter in line for line in start):
+            continue
         rows = first_rows(lines, 0, delimiter, True)
         if find_header(head_of(rows), options) is not None:
             return delimiter
         for width, count in Counter(len(row.cells) for row in rows if len(row.cells) > 1).most_common(1):
-            evenness[delimiter] = (count / len(rows), width == 2 or delimiter != ",")
+            if count > len(rows) // 2 or not options.source_only:
+                evenness[delimiter] = (count / len(rows), width == 2 or delimiter != ",")
     if usual == "\t" or not evenness:
         return usual  # commas in a text file are most likely text
     best = [delimiter for delimiter, score in evenness.items() if score == max(evenness.values())]

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from lingo_dm.core.arrays import number_array, strings, text_array, text_bytes, whole
+from lingo_dm.formats.lines import BOM, as_mask
 from lingo_dm.formats.options import MAX_ROW_BYTES
 
 QUOTED = r'"[^"]*(?:""[^"]*)*"'
@@ -43,12 +44,13 @@ def parse_rows(lines: pa.Array, starts: Iterable[int], delimiter: str, quoting: 
     for start in starts:
         if start >= end:
             taken = [lines[start].as_py()]
-            if quoting and re.search(f'(^|{re.escape(delimiter)}) *"', taken[0]):
+            first = taken[0].removeprefix(BOM)  # where files were joined with `cat`
+            if quoting and re.search(f'(^|{re.escape(delimiter)}) *"', first):
                 cells, taken = _unquote(lines[start:], delimiter)
             else:
-                cells = [cell.rstrip("\r\n") for cell in taken[0].split(delimiter)]
+                cells = [cell.rstrip("\r\n") for cell in first.split(delimiter)]
             end, written = start + len(taken), "".join(taken).rstrip("\r\n")
-            is_blank = not written.strip(delimiter + "\r") or not written.strip(" ")
+            is_blank = not written.lstrip(BOM).strip(delimiter + "\r") or not written.strip(" ")
             yield TextRow(start, end, cells, written, is_blank)
 
 
@@ -62,6 +64,7 @@ def _unquote(lines: pa.Array, delimiter: str) -> tuple[list[str], list[str]]:
             taken.append(text := line.as_py())
             if (size := size + len(text)) > MAX_ROW_BYTES + 2:
                 return
+            text = text.removeprefix(BOM) if len(taken) == 1 else text
             if len(taken) == 1 and delimiter != " " and text.count('"') % 2 == 0:
                 # `csv` does not allow spaces around a quoted field, as in: "dog", "Hund"
                 edge = re.escape(delimiter)
@@ -106,8 +109,3 @@ def split_quoted(lines: pa.Array, is_wanted: np.ndarray, delimiter: str, width: 
         pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False),
     )
     return starts[as_mask(fits)], [whole(table[f"f{at}"]) for at in used]
-
-
-def as_mask(flags: pa.Array) -> np.ndarray:
-    """`to_numpy` would import pandas."""
-    return np.frombuffer(flags.cast(pa.uint8()).buffers()[1], bool, len(flags))

@@ -15,18 +15,22 @@ from lingo_dm.core.arrays import byte_lengths, encoded_strings
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
-from lingo_dm.formats.collect import Malformed, Note, collect, make_chunk
+from lingo_dm.formats.carried import from_column, from_values
+from lingo_dm.formats.collect import Malformed, collect, make_chunk
+from lingo_dm.formats.json_shapes import records_in, several_lists
 from lingo_dm.formats.lines import line_blocks, split_lines, text_pieces, write_rows
 from lingo_dm.formats.options import MAX_DEPTH, MAX_ROW_BYTES, ReadOptions, too_long
 from lingo_dm.formats.read_ahead import read_ahead
-from lingo_dm.formats.records import SAMPLE_RECORDS, Fields, Record, choose_fields, read_records
+from lingo_dm.formats.records import SAMPLE_RECORDS, Fields, Record, read_records
 from lingo_dm.formats.tables import as_text, flat_columns
-from lingo_dm.formats.values import cell_text
+from lingo_dm.formats.values import Number, cell_text
 
 _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH}"
 _SPACE = re.compile(r"\s*")
 _ARRAY = re.compile(r"\s*\[\s*[{\[]")
-_WRAPPER = re.compile(r'\{\s*"[^"\\]*"\s*:\s*(?=\[\s*\{)')
+# An object that begins with a list of records, other than the messages of a chat.
+_WRAPPER = re.compile(r'\{\s*"([^"\\]*)"\s*:\s*(?=\[\s*\{(?!\s*"(?:role|content|from|value)"))')
+_MAX_OBJECT_BYTES = 512 << 20  # of a file that is one object, which takes several times that in memory
 
 
 def _without_repeats(fields: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -36,8 +40,9 @@ def _without_repeats(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-# Numbers stay as they are written: 1.10 is not 1.1.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False, object_pairs_hook=_without_repeats)
+_DECODER = json.JSONDecoder(
+    parse_int=Number, parse_float=Number, strict=False, object_pairs_hook=_without_repeats
+)
 
 
 def _json_text(value: Any) -> str:
@@ -58,7 +63,7 @@ def read_jsonl(file: File, options: ReadOptions) -> Iterator[Chunk]:
 
 
 def _read_values(file: File, options: ReadOptions) -> Iterator[Chunk]:
-    values = _Values(text_pieces(file, options, 4 * MAX_ROW_BYTES), file.name)
+    values = _Values(text_pieces(file, options, 4 * MAX_ROW_BYTES), file.name, options)
     return read_records(values.records(), file.name, options, _json_text)
 
 
@@ -71,41 +76,50 @@ def _read_lines(file: File, options: ReadOptions) -> Iterator[Chunk]:
         numbers = first_line + np.flatnonzero(is_filled)
         first_line += len(lines)
         texts = texts if is_filled.all() else texts.filter(pc.binary_length(texts).cast(pa.bool_()))
-        if fields is None or not fields.note:
+        if fields is None or not fields.sample:
             sample = zip(numbers.tolist(), texts[:SAMPLE_RECORDS].to_pylist(), strict=False)
-            fields = choose_fields(_parse_lines(sample), file.name, options)
+            fields = Fields(_parse_lines(sample), file.name, options)
+            fields.further.see(fields.sample)
+        fields.note.counts["blank line(s) passed over"] += len(lines) - len(texts)
         if columns := _parse_with_arrow(block, texts, fields):
-            yield make_chunk(columns, numbers, file.name, Note(fields.note))
+            yield make_chunk(columns, numbers, file.name, fields.note, options)
         else:
             records = _parse_lines(zip(numbers.tolist(), texts.to_pylist(), strict=True))
-            yield from collect(fields.rows(records, _json_text), file.name, Note(fields.note), options)
+            yield from collect(fields.rows(records, _json_text), file.name, fields.note, options, from_values)
+    if fields:
+        fields.further.require_all()
 
 
 def _parse_with_arrow(block: memoryview, lines: pa.Array, fields: Fields) -> list[pa.Array] | None:
-    """None unless each line is one record of text. The rest is left to `json`, which can name the line."""
+    """None unless each line is a record with the sample's types. `json` gets the rest, and names lines."""
     are_objects = pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))
-    if not len(lines) or are_objects.false_count:
+    carried = [key for column in fields.options.columns if (key := fields.sampled_key(column)) is not None]
+    if not len(lines) or are_objects.false_count or len(carried) < len(fields.options.columns):
         return None
-    for doc_type in [pa.large_string(), pa.int64()][: len(fields.keys) - 1]:
-        types = dict(zip(fields.keys, [pa.large_string(), pa.large_string(), doc_type], strict=False))
-        try:
-            table = pyarrow.json.read_json(
-                pa.BufferReader(pa.py_buffer(block)),
-                pyarrow.json.ReadOptions(block_size=2 * MAX_ROW_BYTES),
-                pyarrow.json.ParseOptions(pa.schema(_nested(types)), unexpected_field_behavior="ignore"),
-            )
-            table.validate(full=True)
-        except pa.ArrowException:
-            continue
-        table = flat_columns(table)
-        if len(table) != len(lines) or sorted(table.column_names) != sorted(fields.keys):
-            return None
-        columns = [table[key] for key in fields.keys]
-        has_neither = pc.and_(columns[0].is_null(), columns[1].is_null()).combine_chunks().true_count
-        if has_neither or any(column.null_count == len(column) for column in columns):
-            return None
-        return [as_text(column, "", 0) for column in columns]
-    return None
+    types = {key: from_values(fields.sample.get(key, [])).type for key in (*fields.keys, *carried)}
+    types = {key: pa.large_string() if kind == pa.null() else kind for key, kind in types.items()}
+    is_text = [types[key] == pa.large_string() for key in fields.keys]
+    if not all(is_text[:2]) or not (is_text[-1] or types[fields.keys[-1]] == pa.int64()):
+        return None  # Arrow would not keep a number as it is written
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(pa.py_buffer(block)),
+            pyarrow.json.ReadOptions(block_size=2 * MAX_ROW_BYTES),
+            pyarrow.json.ParseOptions(pa.schema(_nested(types)), unexpected_field_behavior="ignore"),
+        )
+        table.validate(full=True)
+    except pa.ArrowException:
+        return None
+    table = flat_columns(table)
+    if len(table) != len(lines) or sorted(table.column_names) != sorted(types):
+        return None
+    has_neither = pc.and_(*(table[key].is_null() for key in fields.keys[:2])).combine_chunks().true_count
+    if has_neither or any(column.null_count == len(column) for column in table.columns):
+        return None
+    return [
+        *(as_text(table[key], "", 0) for key in fields.keys),
+        *(from_column(table[key]) for key in carried),
+    ]
 
 
 def _nested(types: dict[str, pa.DataType]) -> list[pa.Field]:
@@ -129,21 +143,61 @@ def _parse_lines(lines: Iterable[tuple[int, str]]) -> Iterator[Record]:
 class _Values:
     """Streams the values of a JSON text, holding only a window of it."""
 
-    def __init__(self, pieces: Iterator[str], file: str) -> None:
-        self._pieces, self._file = pieces, file
+    def __init__(self, pieces: Iterator[str], file: str, options: ReadOptions) -> None:
+        self._pieces, self._file, self._options = pieces, file, options
         self._text, self._at = "", 0
         self._line, self._counted = 1, 0
 
     def records(self) -> Iterator[Record]:
+        is_first = True
         while self._peek():
             if wrapper := _WRAPPER.match(self._text, self._at):  # {"data": [{...}, ...]}
                 self._at = wrapper.end()
                 yield from self._array()
-                self._expect("}")
+                self._close_wrapper(wrapper[1])
             elif self._peek() == "[":
                 yield from self._array()
+            elif is_first and self._peek() == "{":
+                yield from self._first_object()
             else:
                 yield self._value()
+            is_first = False
+
+    def _close_wrapper(self, name: str) -> None:
+        """What follows the records describes them, unless it is more of them."""
+        while self._peek() == ",":
+            self._at += 1
+            key = self._peek() and self._value()[1]
+            self._expect(":")
+            if self._peek() == "[" and _ARRAY.match(self._text, self._at):
+                raise several_lists([name, str(key)], self._file)
+            self._value()
+        self._expect("}")
+
+    def _first_object(self) -> Iterator[Record]:
+        """If it is the whole file, it may hold every row. Those are numbered from 1, in place of lines."""
+        start, line = self._at, self._current_line()
+        try:
+            value = self._value()[1]
+        except LingoError:
+            self._at, pieces = start, [self._text]
+            for piece in self._pieces:
+                pieces.append(piece)
+                if sum(map(len, pieces)) > _MAX_OBJECT_BYTES:
+                    raise LingoError(
+                        f"{self._file} is one JSON object of more than the limit of "
+                        f"{_MAX_OBJECT_BYTES >> 20} MiB. Save it as JSON Lines, or as an array of records."
+                    ) from None
+            self._text, self._line, self._counted = "".join(pieces), line, start
+            value = self._value(_MAX_OBJECT_BYTES)[1]
+        is_long = self._at - start > MAX_ROW_BYTES
+        try:
+            rows = None if self._peek() else records_in(value, self._file, self._options)
+        except ValueError:  # which is reported for the record
+            rows = None
+        if rows is None and is_long:
+            raise too_long(self._file, line)
+        yield from [(line, value)] if rows is None else enumerate(rows, 1)
 
     def _array(self) -> Iterator[Record]:
         self._expect("[")
@@ -153,19 +207,19 @@ class _Values:
                 self._expect(",")
         self._at += 1
 
-    def _value(self) -> Record:
+    def _value(self, limit: int = MAX_ROW_BYTES) -> tuple[int, Any]:
         start, line = self._at, self._current_line()
         try:
             value, self._at = _DECODER.raw_decode(self._text, start)
         except json.JSONDecodeError as error:
-            is_cut_by_window = error.pos - start > MAX_ROW_BYTES or error.msg.startswith("Unterminated")
-            if is_cut_by_window and len(self._text) - start > MAX_ROW_BYTES:
+            is_cut_by_window = error.pos - start > limit or error.msg.startswith("Unterminated")
+            if is_cut_by_window and len(self._text) - start > limit:
                 raise too_long(self._file, line) from error
             self._at = error.pos
             raise self._invalid(error.msg) from error
         except (ValueError, RecursionError) as error:
             raise self._invalid(str(error) if isinstance(error, ValueError) else _TOO_DEEP) from error
-        if self._at - start > MAX_ROW_BYTES:
+        if self._at - start > limit:
             raise too_long(self._file, line)
         return line, value
 

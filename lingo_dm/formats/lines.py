@@ -9,71 +9,60 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.core.arrays import byte_lengths, one_text, strings, text_bytes
 from lingo_dm.core.errors import LingoError
 from lingo_dm.files.locations import File, find_files
+from lingo_dm.formats.charsets import encoding_error, encoding_of
 from lingo_dm.formats.options import CHUNK_BYTES, MAX_ROW_BYTES, ReadOptions, too_long
 
-# UTF-16 without a byte-order mark can be valid UTF-8, with a NUL beside each letter.
-_UNMARKED_UTF16 = re.compile(rb"\0?(?:[^\0]\0){4}")
+BOM = "\ufeff"
+_LONE_CR = re.compile(r"\r(?![\r\n\t])")  # `paste` leaves the CR of a CRLF file before a tab
 
 
 @contextmanager
-def _open(file: File, options: ReadOptions) -> Iterator[io.BufferedReader]:
-    """The bytes after UTF-8's byte-order mark. A UnicodeError within the block is traced to its line."""
+def _open(file: File, options: ReadOptions) -> Iterator[tuple[io.BufferedReader, str]]:
+    """The bytes, and their encoding. A UnicodeError within the block is traced to its line."""
     raw: Any
     with file.open() as raw:
         stream = io.BufferedReader(raw, 1 << 16)
-        if options.is_utf8 and _UNMARKED_UTF16.match(stream.peek()):
-            raise _encoding_error(file, 1, options)
+        encoding = encoding_of(file, stream.peek(), options)
         if stream.peek().startswith(codecs.BOM_UTF8):
             stream.read(3)
         try:
-            yield stream
+            yield stream, encoding
         except UnicodeError as error:
-            raise _encoding_error(file, _first_bad_line(file, options), options) from error
-
-
-def _first_bad_line(file: File, options: ReadOptions) -> int:
-    """Reads the file again, so that a sound file does not pay for counting."""
-    line = 1
-    with file.open() as stream:
-        try:
-            for text in codecs.iterdecode(iter(lambda: stream.read(CHUNK_BYTES), b""), options.encoding):
-                line += text.count("\n")
-        except UnicodeDecodeError as error:
-            line += error.object[: error.start].decode(options.encoding, "replace").count("\n")
-        except UnicodeError:
-            pass  # a missing byte-order mark has no position
-    return line
-
-
-def _encoding_error(file: File, line: int, options: ReadOptions) -> LingoError:
-    return LingoError(
-        f"{file.name}, line {line}: this is not {options.encoding} text. Set `encoding` to the one that "
-        "the file was saved in, such as encoding='cp1252' or encoding='utf-16', or save it as UTF-8."
-    )
+            raise encoding_error(file, encoding) from error
 
 
 def text_pieces(file: File, options: ReadOptions, size: int) -> Iterator[str]:
     """For formats whose records do not end with the line."""
-    with _open(file, options) as stream:
-        text = io.TextIOWrapper(stream, options.encoding, newline="\n")
+    with _open(file, options) as (stream, encoding):
+        text = io.TextIOWrapper(stream, encoding, newline="\n")
         yield from iter(lambda: text.read(size), "")
 
 
 def line_blocks(file: File, options: ReadOptions) -> Iterator[memoryview]:
     """Runs of whole lines, each ending in LF. A line past the limit is cut, for the caller to refuse."""
-    with _open(file, options) as stream:
-        start = stream.peek().decode(options.encoding, "ignore")
-        ends_lines_with_cr = "\n" not in start and start.count("\r") > 1  # Excel's "Macintosh" formats
-        text = io.TextIOWrapper(stream, options.encoding, newline=None if ends_lines_with_cr else "\n")
-        is_verbatim = options.is_utf8 and not ends_lines_with_cr
+    with _open(file, options) as (stream, encoding):
+        with_cr = ends_lines_with_cr(stream.peek().decode(encoding, "ignore"))
+        text = io.TextIOWrapper(stream, encoding, newline=None if with_cr else "\n")
+        is_verbatim = encoding == "utf-8" and not with_cr
         while block := _verbatim_block(stream) if is_verbatim else _decoded_block(text):
+            if block[-1:] == b"\0":
+                raise EOFError("it ends in zero bytes, as an unfinished download does")
             yield block if block[-1:] == b"\n" else memoryview(bytes(block) + b"\n")
+
+
+def ends_lines_with_cr(start: str) -> bool:
+    """As Excel's "Macintosh" formats do. A tool may have added an LF or two; a stray CR is text."""
+    if not _LONE_CR.search(start):
+        return False
+    start = re.sub(r'(^|[\r\n\t,;])"[^"]*(?:""[^"]*)*"(?=[\r\n\t,;])', r"\1-", start).rstrip("\r\n")
+    return len(_LONE_CR.findall(start)) > 2 * start.count("\n")
 
 
 def _decoded_block(text: IO[str]) -> memoryview:
@@ -105,6 +94,8 @@ def split_lines(block: memoryview, file: File, first_line: int) -> pa.Array:
     lines = pc.split_pattern(one_text(block), "\n").values[:-1]
     if pc.ends_with(lines, "\r").true_count:
         lines = pc.ascii_rtrim(lines, "\r")
+    if pc.starts_with(lines, BOM).true_count:  # where files were joined with `cat`
+        lines = pc.replace_substring_regex(lines, f"^{BOM}", "")
     require_short(lines, file, first_line)
     return lines
 
@@ -126,6 +117,11 @@ def read_lines(location: str | os.PathLike[str], encoding: str = "utf-8") -> Ite
     """One-sided text, a sentence a line, in arrays of bounded size. Blank lines keep their place."""
     for file in find_files(os.fspath(location)):
         yield from file_lines(file, ReadOptions(encoding=encoding))
+
+
+def as_mask(flags: pa.Array) -> np.ndarray:
+    """Booleans without nulls. `to_numpy` would import pandas."""
+    return np.frombuffer(flags.cast(pa.uint8()).buffers()[1], bool, len(flags))
 
 
 def write_rows(stream: IO[bytes], *parts: pa.Array | str) -> None:

@@ -27,6 +27,8 @@ class ReadOptions:
     header: bool | None = None
     sheet: str | None = None
     on_malformed: Literal["raise", "skip"] = "raise"
+    columns: tuple[str, ...] = ()  # further columns to carry, which fill `Chunk.columns`
+    source_only: bool = False  # to translate: no target is needed, and `Chunk.tgt` means nothing
 
     def __post_init__(self) -> None:
         for name in ("src_lang", "tgt_lang"):
@@ -40,18 +42,33 @@ class ReadOptions:
         for name in ("quoting", "header"):
             _require(self, name, isinstance(getattr(self, name), bool | None), "True or False")
         _require(self, "on_malformed", self.on_malformed in ("raise", "skip"), "'raise' or 'skip'")
-        is_separator = self.delimiter in (None, "\t", *map(chr, range(32, 127))) and self.delimiter != '"'
-        _require(self, "delimiter", is_separator, "one ASCII character, such as ';'")
+        is_separator = (
+            self.delimiter in (None, "\t", "|||", " ||| ", *map(chr, range(32, 127)))
+            and self.delimiter != '"'
+        )
+        _require(self, "delimiter", is_separator, "one ASCII character, such as ';', or '|||'")
         _require(self, "encoding", _is_text_encoding(self.encoding), "an encoding such as 'cp1252'")
+        are_names = isinstance(self.columns, tuple | list) and all(isinstance(c, str) for c in self.columns)
+        _require(self, "columns", are_names, "a list of column names, such as ['score']")
+        object.__setattr__(self, "columns", tuple(dict.fromkeys(self.columns)))
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        return self.src_lang, self.tgt_lang
+
+    @property
+    def further(self) -> tuple[int | str, ...]:
+        """The columns to read beside the two sides."""
+        return self.columns if self.doc_col is None else (self.doc_col, *self.columns)
 
     @property
     def is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
 
-def too_long(file: str, line: int) -> LingoError:
+def too_long(file: str, line: int, limit: int = MAX_ROW_BYTES) -> LingoError:
     return LingoError(
-        f"{file}, line {line}: a row is longer than the limit of {MAX_ROW_BYTES >> 20} MiB. "
+        f"{file}, line {line}: a row is longer than the limit of {limit >> 20} MiB. "
         "Split the text into sentences or paragraphs, or check that this is the right file and format."
     )
 

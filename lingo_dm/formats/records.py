@@ -2,27 +2,46 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from lingo_dm.core.rows import Chunk
-from lingo_dm.formats.collect import Malformed, Note, Row, collect
-from lingo_dm.formats.columns import choose_columns
+from lingo_dm.formats.carried import from_values
+from lingo_dm.formats.collect import FurtherColumns, Malformed, Note, Row, collect
+from lingo_dm.formats.columns import choose_sides, further_columns, holds_text, position
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.values import cell_text, flatten
 
 Record = tuple[int, Any] | Malformed  # the line and the value
-SAMPLE_RECORDS = 100  # whose fields are taken for the file's columns
+SAMPLE_RECORDS = 100  # among whose fields the two sides are found
 
 
-@dataclass(frozen=True)
 class Fields:
-    """The keys of the source, the target and perhaps the document."""
+    """Finds the keys of the source and the target in a sample, and takes rows from records by them."""
 
-    keys: list[str]
-    note: str
-    width: int
+    def __init__(self, sample: Iterable[Record], file: str, options: ReadOptions) -> None:
+        self.options, self.further = options, FurtherColumns(file, options)
+        self.sample: dict[str, list[Any]] = {}  # the values under each key
+        for record in sample:
+            with suppress(ValueError):  # reported when its row is read
+                found = {} if isinstance(record, Malformed) else self._named(record[1])
+                if not self.sample or ("0" not in self.sample and "0" not in found):  # the first pair decides
+                    for name, value in found.items():
+                        self.sample.setdefault(name, []).append(value)
+        names = list(self.sample)
+        self.keys, self.note = ["src", "tgt"], Note()
+        if names:
+            texts = [at for at, values in enumerate(self.sample.values()) if _hold_text(values)]
+            layout = choose_sides(names, texts, file, options)
+            self.keys, self.note = [names[layout.src], names[layout.tgt]], Note(layout.note)
+            if options.doc_col is not None:
+                (at,) = further_columns(names, file, replace(options, columns=()))
+                self.keys.append(names[at])
+
+    def sampled_key(self, column: str) -> str | None:
+        at = position(column, list(self.sample))
+        return None if at is None else list(self.sample)[at]
 
     def rows(self, records: Iterable[Record], as_text: Callable[[Any], str]) -> Iterator[Row | Malformed]:
         for record in records:
@@ -31,7 +50,10 @@ class Fields:
                 continue
             line, value = record
             try:
-                yield line, [cell if type(cell) is str else as_text(cell) for cell in self._cells(value)]
+                cells = [cell if type(cell) is str else as_text(cell) for cell in self._cells(value)]
+                if self.options.columns:
+                    cells += self.further.pick(self._named(value), self.options.columns)
+                yield line, cells
             except ValueError as error:
                 yield Malformed(line, str(error), repr(value))
 
@@ -39,39 +61,30 @@ class Fields:
         # The two usual shapes need no flattening.
         if type(value) is dict and self.keys[0] in value and self.keys[1] in value and len(self.keys) == 2:
             return value[self.keys[0]], value[self.keys[1]]
-        if type(value) is tuple and len(value) == self.width == 2 and self.keys == ["0", "1"]:
+        if type(value) is tuple and len(value) == len(self.sample) == 2 and self.keys == ["0", "1"]:
             return value
-        fields = _named(value)
+        fields = self._named(value)
         if self.keys[0] not in fields and self.keys[1] not in fields:
             raise ValueError(f"the record has neither {self.keys[0]!r} nor {self.keys[1]!r}")
-        if isinstance(value, list | tuple) and len(value) != self.width:
-            raise ValueError(f"{len(value)} values where {self.width} are expected")
+        if "0" in fields and isinstance(value, list | tuple) and len(value) != len(self.sample):
+            raise ValueError(f"{len(value)} values where {len(self.sample)} are expected")
         for key in self.keys:
             if key not in fields and any(name.startswith(f"{key}.") for name in fields):
                 raise ValueError(f"{key!r} holds a record, not text")
         return [fields.get(key) for key in self.keys]
 
+    def _named(self, value: Any) -> dict[str, Any]:
+        if isinstance(value, tuple) and hasattr(value, "_asdict"):
+            value = value._asdict()
+        if isinstance(value, str) and self.options.source_only:
+            return {"src": value}
+        if not isinstance(value, dict | list | tuple | Mapping):
+            raise ValueError(f"a pair or a record with named fields is expected, not {type(value).__name__}")
+        return flatten(value)
 
-def _named(value: Any) -> dict[str, Any]:
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        value = value._asdict()
-    if not isinstance(value, dict | list | tuple | Mapping):
-        raise ValueError(f"a pair or a record with named fields is expected, not {type(value).__name__}")
-    return flatten(value)
 
-
-def choose_fields(sample: Iterable[Record], file: str, options: ReadOptions) -> Fields:
-    names: dict[str, None] = {}
-    for record in sample:
-        with suppress(ValueError):  # reported when its row is read
-            found = {} if isinstance(record, Malformed) else _named(record[1])
-            if not names or ("0" not in names and "0" not in found):  # of pairs, the first sets the width
-                names.update(dict.fromkeys(found))
-    if not names:
-        return Fields(["src", "tgt"], "", 2)
-    keys = list(names)
-    layout = choose_columns(keys, file, options)
-    return Fields([keys[at] for at in layout.used], layout.note, len(keys))
+def _hold_text(values: list[Any]) -> bool:
+    return holds_text([value for value in values if isinstance(value, str)])
 
 
 def read_records(
@@ -80,5 +93,7 @@ def read_records(
     """Chunks from `(line, record)` tuples. A record is a `(src, tgt)` pair, or a dict with named fields."""
     records = iter(records)
     sample = list(islice(records, SAMPLE_RECORDS))
-    fields = choose_fields(sample, file, options)
-    yield from collect(fields.rows(chain(sample, records), as_text), file, Note(fields.note), options)
+    fields = Fields(sample, file, options)
+    rows = fields.rows(chain(sample, records), as_text)
+    yield from collect(rows, file, fields.note, options, from_values)
+    fields.further.require_all()

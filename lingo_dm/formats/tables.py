@@ -12,11 +12,13 @@ from lingo_dm.core.arrays import byte_lengths, strings, whole
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
+from lingo_dm.formats.carried import from_column
 from lingo_dm.formats.collect import Note, make_chunk
-from lingo_dm.formats.columns import choose_columns
+from lingo_dm.formats.columns import choose_sides, find_sides, further_columns
 from lingo_dm.formats.options import CHUNK_BYTES, CHUNK_ROWS, ReadOptions
 from lingo_dm.formats.read_ahead import read_ahead
 from lingo_dm.formats.records import read_records
+from lingo_dm.formats.values import is_conversation
 
 Batch: TypeAlias = pa.Table | pa.RecordBatch
 
@@ -68,7 +70,8 @@ def read_in_memory(data: Any, name: str, options: ReadOptions) -> Iterator[Chunk
     if hasattr(data, "iloc"):
         return _read_frame(data, name, options)
     if hasattr(data, "with_format"):  # Hugging Face; its `data` would ignore `select` and `shuffle`
-        if data.features is None:
+        has_transform = getattr(data, "format", {}).get("type") == "custom"  # which `with_format` would drop
+        if data.features is None or has_transform:
             return read_records(enumerate(data, 1), name, options)
         return _read(
             data.features.arrow_schema, lambda _: data.with_format("arrow").iter(CHUNK_ROWS), name, options
@@ -104,21 +107,41 @@ def flat_columns(batch: Batch) -> pa.Table:
 def _read(
     schema: pa.Schema, batches: Callable[[list[str]], Iterable[Batch]], file: str, options: ReadOptions
 ) -> Iterator[Chunk]:
-    names = flat_columns(pa.Table.from_batches([], schema)).column_names
-    layout = choose_columns(names, file, options)
-    keys = [names[at] for at in layout.used]
+    flat = flat_columns(pa.Table.from_batches([], schema)).schema
+    names, texts = flat.names, [at for at, kind in enumerate(flat.types) if _is_text(kind)]
+    if any(map(_is_conversation, flat.types)) and not find_sides(tuple(names), options):
+        records = (record for batch in batches(schema.names) for record in batch.to_pylist())
+        yield from read_records(enumerate(records, 1), file, options)
+        return
+    layout = choose_sides(names, texts, file, options)
+    keys = [names[at] for at in (*layout.used, *further_columns(names, file, options))]
+    text_keys = keys[: len(keys) - len(options.columns)]
     if any(names.count(key) > 1 for key in keys):
         raise LingoError(f"{file} has two columns of one name among {keys}. Rename one.")
     row = 1
-    for batch in read_ahead(batches(keys)):
-        table = flat_columns(batch).select(keys)
+    for batch in read_ahead(batches(list(dict.fromkeys(keys)))):
+        table = flat_columns(batch)
         for start in range(0, len(table), CHUNK_ROWS):
             part = table.slice(start, CHUNK_ROWS)
-            columns = [as_text(part[key], f"{file}, column {key!r}", row) for key in keys]
+            columns = [as_text(part[key], f"{file}, column {key!r}", row) for key in text_keys]
+            columns += [from_column(part[key]) for key in keys[len(text_keys) :]]
             for first, stop in _bounded(columns):
                 rows = np.arange(row + first, row + stop)
-                yield make_chunk([column[first:stop] for column in columns], rows, file, Note(layout.note))
+                yield make_chunk(
+                    [column[first:stop] for column in columns], rows, file, Note(layout.note), options
+                )
             row += len(part)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _is_conversation(kind: pa.DataType) -> bool:
+    if not pa.types.is_nested(kind) or not pa.types.is_struct(message := kind.field(0).type):
+        return False
+    return is_conversation([dict.fromkeys(message.names)])
 
 
 def _bounded(columns: list[pa.Array]) -> Iterator[tuple[int, int]]:
@@ -129,7 +152,7 @@ def _bounded(columns: list[pa.Array]) -> Iterator[tuple[int, int]]:
 
 def as_text(column: pa.ChunkedArray, place: str, first_row: int) -> pa.Array:
     try:
-        column = column.cast(pa.large_string())
+        column = from_column(column).cast(pa.large_string())
     except pa.ArrowNotImplementedError as error:
         raise LingoError(
             f"{place} holds {column.type}, not text. Set src_col and tgt_col to the columns of text."

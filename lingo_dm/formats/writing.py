@@ -51,7 +51,7 @@ def write_tables(
     """`tables` are at least one, with `src` and `tgt` first. The file appears whole or not at all."""
     paths, options, pairs = output_paths(path, src_lang, tgt_lang), ReadOptions(src_lang, tgt_lang), 0
     if len(paths) == 2:
-        require_plain_text(path, format)
+        require_plain_text(paths[0], format, src_lang)
     elif (write := format_of(path, format).write) is None:
         writable = ", ".join(name for name, known in FORMATS.items() if known.write)
         raise LingoError(f"{without_credentials(path)}: this format is not written. Choose from {writable}.")

@@ -1,50 +1,95 @@
-"""XLIFF 1.2 and 2.x."""
+"""XLIFF 1.2 and 2.x, with what Trados and memoQ add to it."""
 
-import math
+import re
 from collections.abc import Iterator
 
-from lingo_dm.core.languages import closeness
+from lingo_dm.core.languages import direction
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
-from lingo_dm.formats.collect import Malformed, Note, Row, collect
+from lingo_dm.formats.collect import Malformed, Note, Unit, collect_units
 from lingo_dm.formats.options import ReadOptions
-from lingo_dm.formats.xml_units import Element, line_of, read_units, text_of, xml_error
+from lingo_dm.formats.xml_units import Element, attributes_of, line_of, read_units, text_of, xml_error
+
+# The values with which an attribute says that a target is a copy, a guess or a draft.
+_UNFINISHED = {
+    "state": re.compile("new|initial|needs-.*"),
+    "state-qualifier": re.compile("rejected-.*"),
+    "equiv-trans": re.compile("no"),
+    "conf": re.compile("Draft|Rejected.*"),  # Trados
+    "status": re.compile("NotStarted|PreTranslated|PartiallyEdited|MachineTranslated|Rejected"),  # memoQ
+}
+
+Segment = tuple[Element, Element, Element, dict[str, str]]  # where it stands, source, target, attributes
 
 
 def read(file: File, options: ReadOptions) -> Iterator[Chunk]:
     note = Note()
-    return collect(_rows(file, options, note), file.name, note, options)
+    return collect_units(_units(file, options, note), file.name, note, options)
 
 
-def _rows(file: File, options: ReadOptions, note: Note) -> Iterator[Row | Malformed]:
-    wanted = options.src_lang, options.tgt_lang
-    for unit in read_units(file, options, "xliff", ["trans-unit", "segment"]):  # of 1.2 and of 2
-        offered = _languages(unit)
-        forwards, backwards = _fit(wanted, offered), _fit(wanted, offered[::-1])
-        if not forwards and not backwards:
+def _units(file: File, options: ReadOptions, note: Note) -> Iterator[Unit | Malformed]:
+    wanted = options.languages
+    for unit in read_units(file, options, "xliff", ["trans-unit", "unit"]):  # of 1.2 and of 2
+        inherited = {name: value for e in [*unit.iterancestors()][::-1] for name, value in e.items()}
+        offered = (
+            inherited.get("source-language") or inherited.get("srcLang", ""),
+            inherited.get("target-language") or inherited.get("trgLang", ""),
+        )
+        # The file is read backwards if that is the direction asked for.
+        step = direction((wanted[0], "") if options.source_only else wanted, offered)
+        if not step:
             problem = f"this part translates {offered[0]!r} to {offered[1]!r}, not {wanted[0]!r} to "
             remedy = "Set src_lang and tgt_lang to match, or keep each language pair in a file of its own."
             raise xml_error(file, unit, f"{problem}{wanted[1]!r}. {remedy}")
-        step = 1 if forwards >= backwards else -1  # the file is read backwards if that was asked for
         wanted = offered if wanted == ("src", "tgt") else wanted
         note.how = "languages {!r} and {!r}".format(*offered[::step])
-        sides = [
-            [text_of(e, file, note) for e in unit.iterchildren(tag)] for tag in ("{*}source", "{*}target")
-        ]
-        texts = [" | ".join(side) for side in sides[::step]]
-        if max(map(len, sides)) > 1:
-            yield Malformed(line_of(unit), "a side stands twice in one unit", " | ".join(texts))
-        else:
-            yield line_of(unit), texts
+        about = _about(unit, inherited) if options.further else {}
+        for holder in unit.findall("{*}segment") or [unit]:
+            if len(holder.findall("{*}source")) > 1 or len(holder.findall("{*}target")) > 1:
+                yield Malformed(
+                    line_of(holder), "a side stands twice in one unit", " ".join(holder.itertext())
+                )
+                continue
+            for place, source, target, attributes in _segments(holder, file):
+                if target is not None and _is_unfinished(attributes):
+                    note.counts["unfinished target(s) left empty"] += 1
+                    target = None
+                src, tgt = ("" if e is None else text_of(e, file, note) for e in (source, target)[::step])
+                yield line_of(place), src, tgt, about | attributes
 
 
-def _languages(unit: Element) -> tuple[str, str]:
-    for parent in unit.iterancestors():
-        if source := parent.get("source-language") or parent.get("srcLang"):
-            return source, parent.get("target-language") or parent.get("trgLang", "")
-    return "", ""
+def _about(unit: Element, inherited: dict[str, str]) -> dict[str, str]:
+    about = {name.rpartition("}")[2]: value for name, value in inherited.items()} | attributes_of(unit)
+    notes = [note.text for note in unit.iter("{*}note") if note.text]
+    return about | {"note": " ".join(notes)} if notes else about
 
 
-def _fit(wanted: tuple[str, str], offered: tuple[str, str]) -> int:
-    pairs = zip(wanted, offered, strict=True)
-    return math.prod(1 if w in ("src", "tgt", "") or not o else closeness(w, o) for w, o in pairs)
+def _segments(holder: Element, file: File) -> Iterator[Segment]:
+    """XLIFF 1.2 marks the sentences of a unit with <mrk> in <seg-source> and in <target>."""
+    source, target = holder.find("{*}source"), holder.find("{*}target")
+    attributes = ({} if target is None else attributes_of(target)) | attributes_of(holder)
+    sources, targets = _marked(holder.find("{*}seg-source")), _marked(target)
+    if (
+        sources
+        and targets.keys() <= sources.keys()
+        and _letters([target], file) == _letters(targets.values(), file)
+    ):
+        of_trados = {seg.get("id"): attributes_of(seg) for seg in holder.iterfind("{*}seg-defs/{*}seg")}
+        for mid, marked in sources.items():
+            own = {} if mid not in targets else attributes_of(targets[mid])
+            yield marked, marked, targets.get(mid), of_trados.get(mid, {}) | attributes | own
+    else:  # not segmented, or the target does not follow the segments
+        yield holder, source, target, attributes
+
+
+def _marked(side: Element) -> dict[str, Element]:
+    marks = [] if side is None else side.findall(".//{*}mrk[@mtype='seg']")
+    return {mark.get("mid", str(number)): mark for number, mark in enumerate(marks, 1)}
+
+
+def _letters(elements: Element, file: File) -> str:
+    return re.sub(r"\W", "", "".join(text_of(e, file, Note()) for e in elements if e is not None))
+
+
+def _is_unfinished(attributes: dict[str, str]) -> bool:
+    return any(values.fullmatch(attributes.get(name, "")) for name, values in _UNFINISHED.items())

@@ -8,23 +8,25 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from lingo_dm.core.arrays import whole
 from lingo_dm.core.errors import LingoError, import_extra
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
+from lingo_dm.formats.carried import from_values, to_texts
 from lingo_dm.formats.collect import Note, Row, collect
-from lingo_dm.formats.columns import HEAD_ROWS, Head, Layout, find_header, find_layout
+from lingo_dm.formats.columns import Layout
+from lingo_dm.formats.headers import HEAD_ROWS, Head, find_header, find_layout
 from lingo_dm.formats.lines import blank_out
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.xml_units import NOT_IN_XML
 
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767  # Excel's limits
+_EXACT = 10**15  # Excel keeps 15 digits of a number
 _MAX_UNPACKED_BYTES = 512 << 20
 _MAX_CELLS = 20_000_000  # in the rectangle around a sheet's values, which calamine allocates whole
 # The reference of a row or cell that has content.
 _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^<>]*(?<!/)>""")
 
-SheetRows = Iterator[tuple[int, list[str]]]
+SheetRows = Iterator[tuple[int, list[Any]]]
 
 
 def read(file: File, options: ReadOptions) -> Iterator[Chunk]:
@@ -43,14 +45,18 @@ def read(file: File, options: ReadOptions) -> Iterator[Chunk]:
             rows = _filled_rows(book.get_sheet_by_name(name, load_merged_cells=False))
             if head := list(islice(rows, HEAD_ROWS)):
                 sheets[name] = head, rows
-        chosen = _choose_sheets({name: head for name, (head, _) in sheets.items()}, file.name, options)
+        chosen = _choose_sheets(
+            {name: _as_text(head) for name, (head, _) in sheets.items()}, file.name, options
+        )
         others = [name for name in names if name not in chosen]
         for name in chosen:
             head, rows = sheets[name]
             place = file.name if len(chosen) == 1 else f"{file.name}[{name}]"
-            layout = find_layout(head, place, options)
-            note = f"sheet {name!r}, {layout.note}" + (f"; sheets not read: {others}" if others else "")
-            yield from collect(_pairs(chain(head, rows), layout), place, Note(note), options)
+            layout = find_layout(_as_text(head), place, options)
+            note = Note(f"sheet {name!r}, {layout.note}" + (f"; sheets not read: {others}" if others else ""))
+            yield from collect(
+                _pairs(chain(head, rows), layout, note, options), place, note, options, from_values
+            )
 
 
 def _choose_sheets(heads: dict[str, Head], file: str, options: ReadOptions) -> list[str]:
@@ -65,9 +71,12 @@ def _choose_sheets(heads: dict[str, Head], file: str, options: ReadOptions) -> l
 
 def _filled_rows(sheet: Any) -> SheetRows:
     for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
-        cells = [value if isinstance(value, str) else _as_shown(value) for value in values]
-        if any(cells):
-            yield number, cells
+        if values.count("") < len(values):
+            yield number, values
+
+
+def _as_text(rows: list[tuple[int, list[Any]]]) -> Head:
+    return [(line, list(map(_as_shown, values))) for line, values in rows]
 
 
 def _as_shown(value: Any) -> str:
@@ -76,9 +85,20 @@ def _as_shown(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def _pairs(rows: SheetRows, layout: Layout) -> Iterator[Row]:
+def _as_typed(value: Any) -> Any:
+    """A sheet holds every number as a float."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < _EXACT
+    return int(value) if is_whole else None if value == "" else value
+
+
+def _pairs(rows: SheetRows, layout: Layout, note: Note, options: ReadOptions) -> Iterator[Row]:
     """A cell cannot slip into another column, so a remark beside the table makes no row malformed."""
-    return ((line, [cells[at] for at in layout.used]) for line, cells in rows if line > layout.header_line)
+    previous, texts = layout.header_line, len(layout.used) - len(options.columns)
+    for line, values in rows:
+        if line > layout.header_line:
+            note.counts["blank row(s) passed over"] += line - previous - 1
+            cells, previous = [values[at] for at in layout.used], line
+            yield line, [*map(_as_shown, cells[:texts]), *map(_as_typed, cells[texts:])]
 
 
 def _check_size(path: str, file: str) -> None:
@@ -108,21 +128,32 @@ def _column_number(letters: bytes) -> int:
 
 
 def write(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOptions) -> int:
-    """Every cell is typed as text, so a spreadsheet neither runs "=1+1" nor turns "007" into 7."""
+    """Text is typed as text, so a spreadsheet neither runs "=1+1" nor turns "007" into 7."""
     changed = row = 0
     with import_extra("xlsxwriter", "xlsx").Workbook(stream) as book:
         sheet = book.add_worksheet()
+        writers = {str: sheet.write_string, bool: sheet.write_boolean}
         for number, table in enumerate(tables):
-            blanked = [blank_out(whole(column), NOT_IN_XML) for column in table.columns]
-            changed += sum(count for _, count in blanked)
-            rows = zip(*(texts.to_pylist() for texts, _ in blanked), strict=True)
-            for cells in chain([table.column_names], rows) if number == 0 else rows:
-                if row == _SHEET_ROWS or max(map(len, cells)) > _CELL_CHARACTERS or not any(cells):
+            columns, counts = zip(*map(_cells, table.columns), strict=True)
+            changed += sum(counts)
+            for cells in chain([] if number else [table.column_names], zip(*columns, strict=True)):
+                longest = max(len(cell) for cell in cells if isinstance(cell, str))
+                if row == _SHEET_ROWS or longest > _CELL_CHARACTERS or set(cells) <= {"", None}:
                     raise LingoError(
                         f"Pair {row} does not fit in a sheet, which holds {_SHEET_ROWS:,} rows, "
                         f"{_CELL_CHARACTERS:,} characters a cell and no empty pair. Choose another format."
                     )
-                for column, text in enumerate(cells):
-                    sheet.write_string(row, column, text)
+                for column, cell in enumerate(cells):
+                    if cell is not None:
+                        writers.get(type(cell), sheet.write_number)(row, column, cell)
                 row += 1
     return changed
+
+
+def _cells(column: pa.ChunkedArray) -> tuple[list[Any], int]:
+    """The values as a sheet can hold them, and how many texts had to change."""
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or column.type == pa.bool_():
+        values = [None if value != value else value for value in column.to_pylist()]
+        return [value if value is None or abs(value) < _EXACT else str(value) for value in values], 0
+    texts, count = blank_out(to_texts(column), NOT_IN_XML)
+    return texts.to_pylist(), count

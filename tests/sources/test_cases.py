@@ -1,4 +1,4 @@
-"""The table of ordinary files in reading.json."""
+"""The tables of ordinary files in reading.json, and of the shapes of published corpora in published.json."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,11 @@ import pytest
 
 from lingo_dm import LingoError, load_data
 
-CASES = json.loads(Path(__file__).with_name("reading.json").read_text())["cases"]
+CASES = [
+    case
+    for name in ("reading.json", "published.json")
+    for case in json.loads(Path(__file__).with_name(name).read_text("utf-8"))["cases"]
+]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
