@@ -1,0 +1,72 @@
+"""Whether a sentence is in the language of the rest of its side, with no model of any language.
+
+Words are counted by their first and by their last letters. A sentence in another language is made
+of rare ones, unless that language is itself common in the corpus. So the sentences are first split
+into two clusters, as far apart as can be, and the counts of the larger one stand for the language.
+"""
+
+import numpy as np
+
+from lingo_dm.alignment.features.word_ids import Side
+from lingo_dm.alignment.scoring.words import NAME, REPEATED, WORD, Outcomes
+
+_BUCKETS = 1 << 15  # for suffixes, of which a language has a few thousand
+_FITTED_ROWS = 4000
+_ROUNDS = 3
+_MARGIN = 0.2  # nats a word by which a sentence must fit the smaller cluster better, to join it
+_UNSEEN = 0.3  # the count that a word gets for nothing
+
+
+def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.ndarray]:
+    """The first `sampled` rows are learnt from. Words that a pair repeats, such as names, say nothing."""
+    side, sampled = words.side, min(sampled, _FITTED_ROWS)
+    lettered = (words.types == WORD) | (words.types == NAME)
+    telling = (lettered & (words.outcomes != REPEATED)).astype(np.float32)
+    # By (stem or suffix, word): a position in one table of counts.
+    units = np.stack([side.words, side.vocabulary_size + side.suffixes % _BUCKETS], dtype=np.intp)
+    main, odd = _two_clusters(side, units, telling, sampled)
+
+    def by_sentence(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        sums, sizes = (np.add.reduceat(each, side.starts[:-1]) for each in (values * counted, counted))
+        return sums / (sizes + 1)
+
+    features = []
+    for values in _log_counts(main)[units]:
+        usual = by_sentence(values - (values * telling).sum() / (telling.sum() + 1), telling)
+        features.append(usual - np.quantile(usual[:sampled], 0.6))
+    features.append(by_sentence(_contrast(main, odd)[units].mean(axis=0), telling))
+    # Text that was left untranslated is made of the other side's words, repeated in its pair or not.
+    ours = by_sentence(
+        _contrast(side.word_counts, other.word_counts)[side.words], lettered.astype(np.float32)
+    )
+    return [*features, ours, ours - np.median(ours[:sampled])]
+
+
+def _two_clusters(
+    side: Side, units: np.ndarray, telling: np.ndarray, sampled: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The counts of each unit in the larger cluster of sentences, and in the smaller."""
+    chosen = np.flatnonzero(telling[: side.starts[sampled]])
+    rows, units = np.tile(side.sentences[chosen], 2), units[:, chosen].ravel()
+    sizes = np.bincount(rows, minlength=sampled) + 2
+    counts = np.bincount(units, minlength=side.vocabulary_size + _BUCKETS)
+    values = _log_counts(counts)[units]
+    usual = np.bincount(rows, values - values.sum() / (len(values) + 1), sampled) / sizes
+    is_odd = usual < np.quantile(usual, 0.25)
+    for step in range(_ROUNDS):
+        odd = np.bincount(units[(is_odd if is_odd.mean() <= 0.5 else ~is_odd)[rows]], minlength=len(counts))
+        if step < _ROUNDS - 1:
+            is_odd = np.bincount(rows, _contrast(counts - odd, odd)[units], sampled) / sizes < -_MARGIN
+    return counts - odd, odd
+
+
+def _log_counts(counts: np.ndarray) -> np.ndarray:
+    """One occurrence is left out, as it may be the very one that is scored."""
+    return np.log(np.maximum(counts - 1, 0).astype(np.float32) + np.float32(_UNSEEN))
+
+
+def _contrast(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The log ratio of each unit's shares in two sets of counts, and 0 for one that is rare in both."""
+    share = np.float32((first.sum() + 1) / (first.sum() + second.sum() + 2))
+    first, second = (np.maximum(counts - 1, 0).astype(np.float32) for counts in (first, second))
+    return np.log((first / share + 2) / (second / (1 - share) + 2))
