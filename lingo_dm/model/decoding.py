@@ -7,7 +7,8 @@ from torch.nn.functional import linear, scaled_dot_product_attention
 from lingo_dm.model.network import Network
 from lingo_dm.vocab import Vocab
 
-# A translation stops at this length. It follows from its own source, so its batch has no say.
+# A translation stops at three times its source's tokens plus ten, which real ones stay well below. The limit
+# follows from its own source, so that a sentence is translated alike in any batch.
 _GROWTH, _SLACK = 3, 10
 
 

@@ -45,6 +45,7 @@ class BLEU(_SacreScore):
     def __init__(self, language: str = "") -> None:
         code = without_region(language)
         tokenizer = next((name for name, codes in _TOKENIZERS.items() if code in codes), "13a")
+        # Its statistics: two lengths, then matches and totals of 1-grams to 4-grams.
         super().__init__(sacrebleu.BLEU(tokenize=tokenizer, force=True), 2 + 2 * 4)
 
 
@@ -52,7 +53,7 @@ class ChrF(_SacreScore):
     """sacreBLEU's corpus chrF, from 0 to 100."""
 
     def __init__(self) -> None:
-        super().__init__(sacrebleu.CHRF(), 3 * 6)
+        super().__init__(sacrebleu.CHRF(), 3 * 6)  # both sides' counts and the matches, of 1 to 6 characters
 
 
 class TokenLoss(Metric):
@@ -132,7 +133,9 @@ class Scoreboard:
         for suffix, members in groups.items():
             total, tokens, bleus, chrfs = map(sum, zip(*members, strict=True))
             scores[f"{stage}_loss{suffix}"] = total / tokens
-            scores[f"{stage}_perplexity{suffix}"] = math.exp(min(total / tokens, 80))
+            scores[f"{stage}_perplexity{suffix}"] = math.exp(
+                min(total / tokens, 80)
+            )  # float32 ends near e^88
             scores[f"{stage}_bleu{suffix}"] = bleus / len(members)
             scores[f"{stage}_chrf{suffix}"] = chrfs / len(members)
         return scores

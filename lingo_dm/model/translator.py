@@ -15,11 +15,13 @@ from lingo_dm.batching.dataset import NMTDataset
 from lingo_dm.core.errors import LingoError
 from lingo_dm.datamodule.checkpoints import vocabs_from_state, vocabs_to_state
 from lingo_dm.model.decoding import search
+from lingo_dm.model.long_rows import parts, refuse_long_rows
 from lingo_dm.model.metrics import Scoreboard
 from lingo_dm.model.network import Network
 from lingo_dm.vocab import Direction, Vocabs
 
 SHAPE = ("width", "layers", "heads", "feedforward")  # the arguments that the weights depend on
+_BETAS = 0.9, 0.98  # Adam's, as in Vaswani et al. (2017)
 
 
 class Translator(LightningModule):
@@ -52,6 +54,8 @@ class Translator(LightningModule):
         beam_size: int = 4,
     ) -> None:
         super().__init__()
+        if beam_size < 1:
+            raise LingoError(f"beam_size must be at least 1, not {beam_size}.")
         if width % 2 or width % heads:
             raise LingoError(f"width ({width}) must be even and a multiple of heads ({heads}).")
         self.save_hyperparameters()
@@ -109,6 +113,7 @@ class Translator(LightningModule):
 
     def on_train_start(self) -> None:
         self._datasets(self.trainer.train_dataloader)
+        self._scored_datasets("val", self.trainer.val_dataloaders or [])  # now, not after an epoch of work
         self._tokens_since_step = None
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
@@ -137,7 +142,7 @@ class Translator(LightningModule):
             falling = max(0, decay - done) / max(1, decay - warmup) if decay else (warmup / (done + 1)) ** 0.5
             return min((done + 1) / warmup, falling)
 
-        optimizer = torch.optim.Adam(self.parameters(), self.hparams["learning_rate"], betas=(0.9, 0.98))
+        optimizer = torch.optim.Adam(self.parameters(), self.hparams["learning_rate"], betas=_BETAS)
         schedule = {"scheduler": torch.optim.lr_scheduler.LambdaLR(optimizer, factor), "interval": "step"}
         return {"optimizer": optimizer, "lr_scheduler": schedule}
 
@@ -157,10 +162,16 @@ class Translator(LightningModule):
                 )
         return datasets
 
+    def _scored_datasets(self, split: str, loaders: Any) -> dict[str, NMTDataset]:
+        datasets = self._datasets(loaders)
+        for name, dataset in datasets.items():
+            refuse_long_rows(f"The {split} set {name}".strip(), dataset)
+        return datasets
+
     def _evaluate(self, batch: Batch, loader: int, beam_size: int) -> None:
-        if len(batch.index):
-            hypotheses = self._generate(batch.src, beam_size)
-            self._scores.update(loader, batch.index.tolist(), *self._losses(batch, 0.0), hypotheses)
+        for part in parts(batch):
+            hypotheses = self._generate(part, beam_size)
+            self._scores.update(loader, part.index.tolist(), *self._losses(part, 0.0), hypotheses)
 
     def _log_scores(self, stage: str) -> None:
         for name, value in self._scores.compute(stage).items():
@@ -169,7 +180,7 @@ class Translator(LightningModule):
         del self._scores
 
     def on_validation_epoch_start(self) -> None:
-        self._scores = Scoreboard(self._datasets(self.trainer.val_dataloaders), self.device)
+        self._scores = Scoreboard(self._scored_datasets("val", self.trainer.val_dataloaders), self.device)
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
         self._evaluate(batch, dataloader_idx, 1)
@@ -178,7 +189,7 @@ class Translator(LightningModule):
         self._log_scores("val")
 
     def on_test_epoch_start(self) -> None:
-        self._scores = Scoreboard(self._datasets(self.trainer.test_dataloaders), self.device)
+        self._scores = Scoreboard(self._scored_datasets("test", self.trainer.test_dataloaders), self.device)
 
     def test_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
         self._evaluate(batch, dataloader_idx, self.hparams["beam_size"])
@@ -193,11 +204,11 @@ class Translator(LightningModule):
         self._datasets(self.trainer.predict_dataloaders)
 
     def predict_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> list[str]:
-        return self._generate(batch.src, self.hparams["beam_size"])
+        return [text for part in parts(batch) for text in self._generate(part, self.hparams["beam_size"])]
 
-    def _generate(self, src: Tensor, beam_size: int) -> list[str]:
+    def _generate(self, batch: Batch, beam_size: int) -> list[str]:
         """A blank source gives a blank translation, and no translation holds a line break."""
-        vocabs = self._known_vocabs()
+        vocabs, src = self._known_vocabs(), batch.src
         filled = ~torch.isin(src, src.new_tensor(sorted(vocabs.src.silent_ids))).all(1)
         found = iter(search(self.network, src[filled], vocabs.tgt, beam_size))
         return [" ".join(vocabs.tgt.decode(next(found)).split()) if real else "" for real in filled.tolist()]
@@ -218,8 +229,8 @@ class Translator(LightningModule):
         was_training = self.training
         self.eval()
         for start, stop in zip([0, *stops], stops, strict=False):
-            src = dataset.batch(order[start:stop]).src.to(self.device)
-            texts = self._generate(src, beam_size or self.hparams["beam_size"])
+            batch = dataset.batch(order[start:stop]).to(self.device)
+            texts = self._generate(batch, beam_size or self.hparams["beam_size"])
             translations.update(zip(order[start:stop].tolist(), texts, strict=True))
         self.train(was_training)
         return [translations[row] for row in range(len(dataset))]

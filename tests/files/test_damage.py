@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import tarfile
 import zipfile
 from functools import partial
@@ -14,6 +15,7 @@ import pytest
 
 from lingo_dm import Corpus, LingoError, load_data
 from lingo_dm.files.locations import find_files, find_side
+from lingo_dm.files.streams import checked_text
 
 DOG = [("dog", "Hund")]
 TEXT = b"dog\tHund\n" * 1000
@@ -96,6 +98,13 @@ def test_a_download_that_ends_in_zero_bytes(kept, zeros, write):
             load_data(location)
 
 
+def test_zero_bytes_that_arrive_one_by_one():
+    stream = checked_text(io.BytesIO(TEXT + bytes(4))).raw
+    with pytest.raises(EOFError):
+        while stream.read(1):
+            pass
+
+
 def test_a_download_with_a_part_missing(write):
     with pytest.raises(LingoError, match="zero bytes"):
         load_data(write("a.tsv", TEXT + bytes(4096) + TEXT))
@@ -121,7 +130,8 @@ def test_a_tar_that_is_damaged_or_ends_in_zero_bytes(write):
     whole = tar_of({"a.tsv": TEXT[:900], "b.tsv": TEXT * 3})
     second = whole.index(b"b.tsv")
     zeroed = [whole[:at].ljust(len(whole), b"\0") for at in (700, second, second + 100, second + 5000)]
-    for damaged in (whole.replace(b"b.tsv", b"B.tsv"), whole + whole, *zeroed):
+    small = tar_of({"a.tsv": TEXT[:900], "b.tsv": TEXT[:900]})
+    for damaged in (small.replace(b"b.tsv", b"B.tsv"), whole + whole, *zeroed):
         with pytest.raises(LingoError, match="cannot be read"):
             content(write("a.tar", damaged))
 
@@ -161,6 +171,13 @@ def test_links_in_a_tar(write):
         assert content("tar://d/*.tsv::a.tar") == TEXT
     with pytest.raises(LingoError, match=r"old\.csv.*broken link"):
         content("a.tar")
+
+
+def test_a_hard_link_in_a_tar(write):
+    os.link(write("d/a.tsv", TEXT), "d/b.tsv")
+    with tarfile.open("a.tar", "w") as archive:
+        archive.add("d")
+    assert content("tar://d/b.tsv::a.tar") == TEXT
 
 
 def test_a_language_that_is_spelt_like_an_archive(write):

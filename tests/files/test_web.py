@@ -142,6 +142,18 @@ def test_an_etag_without_a_length_is_not_trusted(server):
     server.cut = 90  # this would be cached under the whole file's stamp
     with pytest.raises(LingoError, match="ended after 90 of 900"):
         load_data(url)
+    server.files["a.tsv"], server.cut = TEXT[:9], None
+    assert len(load_data(url)) == 1
+
+
+def test_a_length_that_was_given_for_another_encoding(server):
+    server.files["a.tsv"], server.headers = (
+        gzip.compress(b"a\tb"),
+        {"ETag": '"1"', "Content-Encoding": "gzip"},
+    )
+    stamp_paths([f"{server.url}/a.tsv"])
+    server.files["a.tsv"], server.headers = b"a\tb", {"ETag": '"1"'}
+    assert len(load_data(f"{server.url}/a.tsv")) == 1
 
 
 def test_a_shorter_file_needs_another_etag(server):
@@ -165,6 +177,13 @@ def test_a_stamp_from_headers_downloads_nothing(header, values, server):
     for server.headers[header] in (values[0], *values):
         stamps.append(stamp_paths([f"{server.url}/moved.tsv"]))
     assert stamps[0] == stamps[1] != stamps[2] and not server.downloads()
+    server.files["a.tsv"] = TEXT * 2
+    assert stamp_paths([f"{server.url}/moved.tsv"]) != stamps[2]
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(server, write):
+    url = f"{server.url}/a.tsv"
+    assert stamp_paths([url], write("not_a_folder", "")) == stamp_paths([url])
 
 
 @pytest.mark.parametrize("is_made_on_request", [False, True])
@@ -234,8 +253,11 @@ def test_a_local_edit_that_keeps_size_and_time(size, write):
 
     os.truncate(write("a.tsv", "a"), size)
     before, status = stamp_paths(["a.tsv"]), os.stat("a.tsv")
-    assert stamp_paths(["a.tsv"]) == before
     time.sleep(0.02)  # a tick of the file system's clock
+    assert stamp_paths(["a.tsv"]) == before
+    if size == 10:  # as a fresh checkout does
+        os.utime("a.tsv")
+        assert stamp_paths(["a.tsv"]) == before
     with Path("a.tsv").open("r+b") as file:
         file.write(b"b")
     os.utime("a.tsv", ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import sacrebleu
 import torch
@@ -6,7 +8,7 @@ from support import module_of, quiet_trainer, tiny_translator, write_pairs
 
 from examples.toy_corpus import toy_pairs
 from lingo_dm import Corpus, LingoError
-from lingo_dm.model import BLEU, ChrF
+from lingo_dm.model import BLEU, ChrF, long_rows
 
 WORDS = dict(
     zip(
@@ -134,3 +136,68 @@ def test_an_accumulated_gradient_is_the_mean_over_its_tokens(tmp_path):
         callbacks=[check],
     ).fit(tiny_translator(), module_of(tmp_path, batch_size=16))
     assert len(check.errors) == 2 and max(check.errors) < 1e-5
+
+
+def test_a_lower_cased_model_is_scored_against_lower_cased_references(tmp_path):
+    shouted = [(en, de.upper()) for en, de in COUNTING]
+    dm = module_of(
+        tmp_path, shouted, val=0, test=20, vocab={"kind": "word", "lowercase": True}, on_misaligned="ignore"
+    )
+    model = tiny_translator()
+    quiet_trainer(tmp_path, max_steps=1).fit(model, dm)
+    model._generate = lambda batch, _: [
+        dm.tgt_vocab.decode(ids.tolist()) for ids in batch.tgt
+    ]  # a perfect model
+    scores = quiet_trainer(tmp_path).test(model, dm, verbose=False)[0]
+    assert (scores["test_bleu"], scores["test_chrf"]) == pytest.approx((100, 100))
+
+
+def test_positions_are_exact_in_bfloat16(learnt, tmp_path):
+    model, ids = copy.deepcopy(learnt[0]).eval(), torch.zeros(1, 600, dtype=torch.long)
+    exact = model.network.embed(model.network.src_embedding, ids)
+    trainer = quiet_trainer(tmp_path, precision="bf16-true")
+    assert trainer.test(model, learnt[1], verbose=False)[0]["test_chrf"] > 90
+    with trainer.precision_plugin.forward_context():
+        rounded = model.network.embed(model.network.src_embedding, ids)
+    assert rounded.dtype == torch.bfloat16 and (rounded - exact).abs().max() < 0.05
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_huge_row_in_val_or_test_is_refused_before_any_work(side, learnt, tmp_path):
+    pair = ["one", "eins"]
+    pair[side] = f"{pair[side]} " * 48_000
+    held_out = write_pairs(tmp_path / "huge", [*COUNTING[:2], pair, *COUNTING[2:9]])
+    dm = module_of(
+        tmp_path,
+        COUNTING,
+        val=held_out,
+        test={"news": held_out},
+        vocab={"kind": "word"},
+        on_misaligned="ignore",
+    )
+    with pytest.raises(LingoError, match=r"test set news, line 3 .* 48,00\d tokens .* 4,096"):
+        quiet_trainer(tmp_path).test(learnt[0], dm)
+    trainer = quiet_trainer(tmp_path, max_epochs=1)
+    with pytest.raises(LingoError, match="val set, line 3"):
+        trainer.fit(tiny_translator(), dm)
+    assert trainer.global_step == 0
+
+
+def test_a_long_row_does_not_widen_the_rest_of_its_batch(learnt, tmp_path, monkeypatch):
+    model, shapes = copy.deepcopy(learnt[0]), []
+    model.network.src_embedding.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape))
+    test = write_pairs(tmp_path / "long", [("one " * 60, "eins"), *COUNTING[:30]])
+    dm = module_of(
+        tmp_path, train=None, test=test, predict=tmp_path / "long.en", batch_size=64, on_misaligned="ignore"
+    )
+
+    def results():
+        shapes.clear()
+        return quiet_trainer(tmp_path).test(model, dm, verbose=False)[0], quiet_trainer(tmp_path).predict(
+            model, dm
+        )
+
+    scores, translations = results()
+    monkeypatch.setattr(long_rows, "_MAX_AREA", 64**2)
+    assert results() == (pytest.approx(scores, rel=1e-4), translations)
+    assert {rows for rows, width in shapes if width > 60} == {1}
