@@ -16,7 +16,8 @@ from lingo_dm.core.errors import LingoError
 from lingo_dm.datamodule.hooks import NMTDataModule
 from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
 from lingo_dm.files.credentials import HIDDEN, is_withheld
-from lingo_dm.files.locations import require_usable
+from lingo_dm.files.locations import require_usable, split_suffixes
+from lingo_dm.files.streams import COMPRESSORS
 from lingo_dm.model import Translator
 from lingo_dm.model.translator import SHAPE
 
@@ -50,7 +51,8 @@ class TranslationWriter(Callback):
             if self.path is None:
                 sys.stdout.buffer.write(content)
             else:
-                with atomic_write(self.path) as file:
+                compress = COMPRESSORS[split_suffixes(self.path)[1]]
+                with atomic_write(self.path) as raw, compress(raw) as file:
                     file.write(content)
 
 

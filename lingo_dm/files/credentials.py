@@ -26,7 +26,7 @@ _WITHOUT_PASSWORDS = {"github", "git", "file", "local", "zip", "tar"}
 # A query begins after a slash. Libraries also quote a path and its query without the host.
 _QUERY_START = re.compile(r"/[^/?#\s]*[?#]")
 _QUERY_VALUE = re.compile(r"([?&#][^=?&#/\s]+=)([^&\s]+)")
-_NAMELESS_QUERY = re.compile(r"(?i)(https?://[^?\s]{1,4096}\?)([^=&\s]+)(?![^&\s])")
+_NAMELESS_QUERY = re.compile(r"(?i)(https?://[^?\s]{1,4096}\?)([^=&\s]+=*)(?![^&\s])")  # = pads base64
 _CONNECTION_STRING = re.compile(r"(?i)(\b(?:password|pwd|accountkey)=)([^;&\s]+)")
 
 # The last word of a name says what the value is: `access_token` is a token, `token_column` is a column.
@@ -44,9 +44,10 @@ _ORDINARY_KINDS = re.compile(
 def without_credentials(text: str) -> str:
     """A location or a message, with HIDDEN for the password and the query values of each URL in it."""
     text = _USER.sub(_hide_user, text)
+    text = _NAMELESS_QUERY.sub(_hide_value, text)
     if query := _QUERY_START.search(text):
         start = query.end() - 1
-        text = _NAMELESS_QUERY.sub(_hide_value, text[:start] + _QUERY_VALUE.sub(_hide_value, text[start:]))
+        text = text[:start] + _QUERY_VALUE.sub(_hide_value, text[start:])
     return _CONNECTION_STRING.sub(_hide_value, text)
 
 

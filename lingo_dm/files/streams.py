@@ -1,7 +1,11 @@
-"""Streams that raise where a file is not whole, instead of ending early in silence."""
+"""Compression, and streams that raise where a file is not whole, instead of ending early in silence."""
 
+import bz2
+import gzip
 import io
 import lzma
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import IO, Any
 
 import pyarrow as pa
@@ -12,6 +16,16 @@ _ZERO_ENDING = bytes(4)
 _ZERO_GAP = bytes(512)
 # Zero bytes may follow an xz stream, but as many as the smallest stream has may be a stream that is lost.
 _SMALLEST_XZ = 32
+
+# By codec, a context in which what is written reaches the stream compressed. The stream stays open.
+COMPRESSORS: dict[str | None, Callable[[IO[bytes]], Any]] = {
+    None: nullcontext,
+    "gzip": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
+    "bz2": lambda stream: bz2.BZ2File(stream, "wb"),
+    "xz": lambda stream: lzma.LZMAFile(stream, "wb"),  # noqa: SIM115
+    # Arrow closes what it is given, so it gets a second handle.
+    "zstd": lambda stream: pa.CompressedOutputStream(open(stream.fileno(), "wb", closefd=False), "zstd"),  # noqa: SIM115
+}
 
 
 class _Reader(io.RawIOBase):

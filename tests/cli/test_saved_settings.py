@@ -1,6 +1,7 @@
 """What `fit` saves, what the other commands take from it, and what none of them may overwrite."""
 
 import functools
+import gzip
 import http.server
 import os
 import re
@@ -97,6 +98,11 @@ def test_files_of_ones_own_need_no_training_files(trained, weights, capfd):
     for config in ([], [f"--config={trained}/lightning_logs/version_0/config.yaml"]):
         assert main(["predict", weights, *config, *CPU, "--data.predict=new.en"]) == 0
         assert capfd.readouterr().out.count("\n") == 3
+
+
+def test_an_output_is_compressed_as_its_name_says(weights):
+    assert main(["predict", weights, *CPU, "--data.predict=train.en", "--output=new.de.gz"]) == 0
+    assert gzip.decompress(Path("new.de.gz").read_bytes()).count(b"\n") == 80
 
 
 @pytest.mark.parametrize("devices", [1, 2])
