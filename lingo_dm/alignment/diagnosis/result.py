@@ -3,7 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Verdict = Literal["aligned", "misaligned", "copied", "undecided"]
+from lingo_dm.alignment.scoring import NoiseEstimate
+
+Verdict = Literal["aligned", "misaligned", "noisy", "copied", "dialogue", "undecided"]
+NOISY = 0.5  # with a greater share of non-translations, a model learns more from them than from the rest
+_NOTABLE_NOISE = 0.15  # clean corpora are estimated well below this, and from here on filtering pays
 _RANGES_PRINTED = 10
 
 
@@ -35,16 +39,16 @@ class SuspectRange:
         return f"{files}, lines {self.first_line} to {self.last_line}"
 
     def __str__(self) -> str:
-        findings = []
+        parts = []
         if self.offset:
             way = "below" if self.offset > 0 else "above"
-            findings.append(
+            parts.append(
                 f"likely offset {self.offset:+d} (each target stands {abs(self.offset)} {way} its source)"
             )
         if self.extra_lines:
             longer = "target" if self.extra_lines > 0 else "source"
-            findings.append(f"unequal line counts (the {longer} has {abs(self.extra_lines):,} more)")
-        return f"{self.place()}: {'; '.join(findings) or 'the sides do not match, at any single offset'}"
+            parts.append(f"unequal line counts (the {longer} has {abs(self.extra_lines):,} more)")
+        return f"{self.place()}: {'; '.join(parts) or 'the sides do not match, at any single offset'}"
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class Diagnosis:
     copied_rows: int
     suspects: list[SuspectRange]
     profile: list[ProfileBin]
+    noise: NoiseEstimate
 
     @property
     def suspect_ranges(self) -> list[tuple[int, int]]:
@@ -77,7 +82,16 @@ class Diagnosis:
 
     def looks_aligned(self) -> bool:
         """False only on evidence: a corpus that is too small to judge passes."""
-        return self.verdict in ("aligned", "undecided")
+        return self.verdict in ("aligned", "dialogue", "undecided")
+
+    def noise_warning(self) -> str | None:
+        """What to do about the pairs that are no translation, if they are many and no slip explains them."""
+        if self.verdict not in ("aligned", "noisy", "undecided") or (self.noise.share or 0) < _NOTABLE_NOISE:
+            return None
+        return (
+            f"About {self.noise.share:.0%} of the pairs are no translation. "
+            'cleaning={"drop_non_translations": True} leaves them out.'
+        )
 
     def summary(self) -> str:
         if self.verdict == "aligned":
@@ -86,6 +100,12 @@ class Diagnosis:
             return f"undecided: too little evidence in {self.rows:,} rows to tell whether they are in step"
         if self.verdict == "copied":
             return f"copied: the target copies the source in {self.copied_rows:,} of {self.rows:,} rows"
+        if self.verdict == "noisy":
+            return f"noisy: about {self.noise.share:.0%} of {self.rows:,} rows are no translation"
+        if self.verdict == "dialogue":
+            return (
+                f"dialogue: in {self.rows:,} rows, targets come back as the next row's source, untranslated"
+            )
         suspect_rows, count = sum(stop - start for start, stop in self.suspect_ranges), len(self.suspects)
         where = "1 range" if count == 1 else f"{count:,} ranges"
         return f"misaligned: {suspect_rows:,} of {self.rows:,} rows are suspect, in {where}"
@@ -101,6 +121,8 @@ class Diagnosis:
             f"  length correlation  {self.length_correlation:9.2f}  {self.mispaired_length_correlation:9.2f}",
             f"  names and numbers   {self.anchor_agreement:9.2f}  {self.mispaired_anchor_agreement:9.2f}",
         ]
+        if warning := self.noise_warning():
+            lines.append(warning)
         for suspect in self.suspects[:_RANGES_PRINTED]:
             lines.append(str(suspect))
             for sample in suspect.samples:

@@ -1,217 +1,271 @@
-"""Finding the rows that are out of step, from their measures alone."""
+"""Which rows are out of step: learn a model, follow the offsets, and keep only what the evidence proves."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from lingo_dm.alignment.diagnosis.row_model import (
-    BLOCK,
-    NEARBY,
-    PairModel,
-    RowEvidence,
-    Run,
-    informative_rows,
-)
-from lingo_dm.alignment.features.lengths import length_bins
-from lingo_dm.alignment.features.measures import FIRST_NAME, FIRST_NUMBER, lengths_of, markers_of
+from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, best_runs, far_runs, with_noise
+from lingo_dm.alignment.diagnosis.row_lexicon import REACH, find_links
+from lingo_dm.alignment.diagnosis.row_model import RowModel, Sides
+from lingo_dm.alignment.features.measures import lengths_of
 
-FEWEST_ROWS = 20  # below this, nothing is learnt or judged
-_SWITCH_COST = 8.0
-_SENTENCE_LENGTH = 20  # letters; shorter lines are words or labels, whose lengths say little
-_SAMPLE_BLOCKS, _SAMPLE_BLOCK_ROWS = 40, 500
-_SHORTEST_SLIP = 8
-_USUAL_NOISE = 0.1
-_PROBE = 128  # rows that are looked for among the targets
-_FURTHEST = 1 << 20
+FEWEST_ROWS = 20  # below this, no row is suspected
+_TRAINING_LETTERS = 1_200_000  # on one side: about 20,000 short sentences; more would hardly help
+_TRIAL_PAIRS = 2500  # from which each first offset is tried
+_ROUNDS = 3
+_SETTLED = 0.15  # a model that was learnt from no greater share of wrong pairs is good enough
+_NOISE_LEVELS = np.array([0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.97])
+_FIRST_NOISE = 0.3  # at most, until the offsets are known: a long slip looks like noise
+_SLIP_NATS = 8.0
+_SUPPORT = 8.0
+_UNRELATED_NATS = 16.0
+_LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
+_SENTENCE_LENGTH = 20  # letters; a shorter line is a word or a label, and a miss there proves nothing
+_AGREEMENT = 2.5  # standard errors
 
 
-def sample_rows(count: int) -> np.ndarray:
-    """A bounded sample in evenly spread blocks, so that rows keep their neighbours."""
-    if count <= _SAMPLE_BLOCKS * _SAMPLE_BLOCK_ROWS:
+class FileSpan(NamedTuple):
+    """The rows of one file or pair of files. The shorter side stops before the rows do."""
+
+    start: int
+    src_stop: int
+    tgt_stop: int
+
+    @property
+    def stop(self) -> int:
+        return max(self.src_stop, self.tgt_stop)
+
+    @property
+    def extra_lines(self) -> int:
+        return self.tgt_stop - self.src_stop
+
+
+class Tracking(NamedTuple):
+    """How the rows of a corpus go together."""
+
+    model: RowModel
+    scores: np.ndarray  # by (row, offset from -REACH to REACH)
+    files: list[tuple[FileSpan, list[Run]]]  # the runs of a file cover its sources; offset 0 unless disproved
+
+
+def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
+    """The model is learnt from the pairing and the pairing from the model, until the two agree."""
+    sides, spans = Sides.of(rows, measures), _file_spans(rows)
+    costs = np.full(len(rows), BREAK_COST, np.float32)
+    costs[_starts(rows["doc"])] /= 2  # documents slip whole
+    wanted = int(_TRAINING_LETTERS / lengths_of(measures[spread_out(len(rows), 1000), 0]).mean().clip(20))
+    runs = [Run(0, len(rows), _first_offset(sides, spans))]
+    for _ in range(_ROUNDS):
+        model = RowModel.learn(sides, *_sample_pairs(sides, runs, wanted))
+        scores, files = _follow(model, spans, costs)
+        taught, runs = runs, [run for _, file_runs in files for run in file_runs]
+        probes = spread_out(len(rows), 1000)
+        old, new = _offsets_at(taught, probes), _offsets_at(runs, probes)
+        if np.mean((old != new) & ~np.isnan(new)) <= _SETTLED:
+            break
+    return Tracking(model, scores, files)
+
+
+def spread_out(count: int, most: int) -> np.ndarray:
+    """Up to `most` of `count` positions: one from each equal part, at random so as to miss no pattern."""
+    if count <= most:
         return np.arange(count)
-    starts = np.linspace(0, count - _SAMPLE_BLOCK_ROWS, _SAMPLE_BLOCKS).astype(np.int64)
-    return (starts[:, None] + np.arange(_SAMPLE_BLOCK_ROWS)).ravel()
+    return (np.arange(most) * count + np.random.default_rng(0).integers(count - most + 1, size=most)) // most
 
 
-def learn_evidence(measures: np.ndarray) -> RowEvidence:
-    """Fit the model to the rows that a first guess finds in step, at whatever offset."""
-    informative = informative_rows(measures)
-    chosen = sample_rows(len(measures))
-    sample, usable = measures[chosen], informative[chosen]
-    model = PairModel.guess(sample[usable])
-    first = RowEvidence(sample, usable, model)
-    runs = first.follow(0, np.full(len(sample), _SWITCH_COST, np.float32))
-    src, tgt = np.arange(len(sample)), np.full(len(sample), -1)
-    for start, stop, offset in runs:
-        if offset is not None:
-            scores = first.score(start, stop, [offset + step for step in NEARBY[:5]])
-            # Lengths may follow a pattern of their own, so a piece counts only if it beats its neighbours.
-            for piece in np.array_split(np.arange(stop - start), (stop - start) // _PROBE + 1):
-                totals = scores[piece].sum(axis=0)
-                if totals[0] > max(totals[1:].max(), 0) + 0.15 * usable[start + piece].sum():
-                    tgt[start + piece] = start + piece + offset
-    matched = usable & (tgt >= 0) & (tgt < len(sample))
-    if matched.sum() >= max(FEWEST_ROWS, 0.1 * usable.sum()):
-        model = PairModel.fit(np.stack([sample[src[matched], 0], sample[tgt[matched], 1]], axis=1))
-    else:
-        model = replace(model, noise=_USUAL_NOISE)
-    return RowEvidence(measures, informative, model)
+def _file_spans(rows: pa.Table) -> list[FileSpan]:
+    spans = []
+    for start, stop in pairwise([*_starts(rows["file"]).tolist(), len(rows)]):
+        src_stop, tgt_stop = (stop - rows[side][start:stop].null_count for side in ("src", "tgt"))
+        spans.append(FileSpan(start, src_stop, tgt_stop))
+    return spans
 
 
-class SlipSearch(NamedTuple):
-    slips: list[Run]
-    borderline: bool  # some stretch came close to the mark, on either side of it
+def _starts(column: pa.ChunkedArray) -> np.ndarray:
+    """The rows at which a column of numbers takes a new value."""
+    values = np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks if len(chunk)])
+    return np.append(0, np.flatnonzero(values[1:] != values[:-1]) + 1)
 
 
-def find_slips(evidence: RowEvidence, doc_starts: np.ndarray) -> SlipSearch:
-    """Stretches of rows that are far better explained by another offset, or by none, than as paired."""
-    count = len(evidence.measures)
-    if evidence.informative.sum() < FEWEST_ROWS:
-        return SlipSearch([], False)
-    costs = np.full(count, _SWITCH_COST, np.float32)
-    costs[doc_starts] -= min(np.log(count / len(doc_starts)), _SWITCH_COST / 2)  # documents slip whole
-    needed = 14 + 1.5 * np.log(count)  # nats; a longer corpus has more chances of a bad stretch
-    slips, borderline = [], False
-    for in_step, group in groupby(evidence.follow(0, costs), key=lambda run: run.offset == 0):
-        runs = list(group)
-        start, stop = runs[0].start, runs[-1].stop
-        if in_step or evidence.informative[start:stop].sum() < _SHORTEST_SLIP:
-            continue
-        shifted, unrelated = _gain_if_shifted(evidence, runs), _gain_if_unrelated(evidence, start, stop)
-        borderline |= max(shifted, unrelated) < 1.5 * needed
-        if shifted > needed:
-            slips.append(Run(start, stop, _likely_offset(evidence, runs)))
-        elif unrelated > needed:
-            slips.append(Run(start, stop, _far_offset(evidence, start, stop)))
-    return SlipSearch(slips, bool(borderline))
+def _offsets_at(runs: list[Run], rows: np.ndarray) -> np.ndarray:
+    """NaN for a row without a partner."""
+    table = np.array([(-1, -1, None), *runs], float)
+    _, stops, offsets = table[np.searchsorted(table[:, 0], rows, "right") - 1].T
+    return np.where(rows < stops, offsets, np.nan)
 
 
-def _gain_if_shifted(evidence: RowEvidence, runs: list[Run]) -> float:
-    """By how many nats the offsets of the runs beat the pairing by position.
-
-    They must beat their own mirror images too: in a corpus that is sorted by length, any neighbour
-    may fit better than the true partner.
-    """
-    scores = [
-        evidence.score(start, min(stop, start + BLOCK), (offset, 0, -offset))
-        for start, stop, offset in runs
-        if offset is not None
-    ]
-    if not scores:
-        return 0.0
-    gains = np.concatenate([block[:, :1] - block[:, 1:] for block in scores])
-    gain = gains.sum(axis=0) - _SWITCH_COST * (len(scores) - 1)
-    # A random walk gains too, given enough rows, but neither fast nor steadily.
-    fast = gain > 0.4 * np.count_nonzero(abs(gains) > 0.02, axis=0)
-    steady = gain > 6 * np.sqrt(np.square(gains).sum(axis=0))
-    return float(min(gain[0], 2 * gain[1])) if (fast | steady).all() else 0.0
+def _sample_pairs(sides: Sides, runs: list[Run], most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Source rows and their target rows."""
+    src = spread_out(len(sides), most)
+    tgt = src + _offsets_at(runs, src)
+    usable = sides.informative[src] & (tgt >= 0) & (tgt < len(sides))
+    src, tgt = src[usable], tgt[usable].astype(int)
+    return src[sides.bins[1, tgt] > 0], tgt[sides.bins[1, tgt] > 0]
 
 
-def _gain_if_unrelated(evidence: RowEvidence, start: int, stop: int) -> float:
-    rows = start + sample_rows(stop - start)
-    measures = evidence.measures[rows[evidence.informative[rows]]]
-    if (evidence.words is None and not _should_agree(measures)) or _lengths_agree(measures):
-        return 0.0
-    return -float(evidence.score(start, min(stop, start + BLOCK), (0,)).sum())
+def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
+    """The offset at which words go together most. A line lost early leaves too few rows in step to learn from."""
+
+    def association(offset: int) -> float:
+        src, tgt, _ = sides.words(*_sample_pairs(sides, [Run(0, len(sides), offset)], _TRIAL_PAIRS))
+        return float(find_links(src, tgt, np.ones(len(src), bool)).strengths.sum())
+
+    longest = max(spans, key=lambda span: span.stop - span.start)
+    return max(dict.fromkeys([0, longest.extra_lines, *range(-REACH, REACH + 1)]), key=association)
 
 
-def are_sentences(measures: np.ndarray) -> bool:
-    return len(measures) > 0 and bool(np.median(lengths_of(measures).max(axis=1)) >= _SENTENCE_LENGTH)
+def _follow(
+    model: RowModel, spans: list[FileSpan], costs: np.ndarray
+) -> tuple[np.ndarray, list[tuple[FileSpan, list[Run]]]]:
+    count, informative = len(costs), model.sides.informative
+    if informative.sum() < FEWEST_ROWS:
+        return np.zeros((count, 2 * REACH + 1)), [
+            (span, [Run(span.start, span.src_stop, 0)]) for span in spans
+        ]
+    plain, sample = model.band(0, count), spread_out(count, 20_000)
+    noise = min(_noise_level(plain[sample, REACH]), _FIRST_NOISE)
+    for _ in range(_ROUNDS):
+        scores = with_noise(plain, noise)
+        runs = best_runs(scores, costs)
+        offsets = _offsets_at(runs, sample)
+        # Short gaps are noise too; a long one is a passage to be judged by itself.
+        in_step = (
+            _offsets_at(
+                [run._replace(offset=0) for run in runs if run.offset is not None or run.size < PROBE], sample
+            )
+            == 0
+        )
+        columns = REACH + np.nan_to_num(offsets).astype(int)
+        used, noise = noise, _noise_level(plain[sample, columns][in_step])
+        if noise == used:
+            break
+    proof = _Proof(model, scores, used, np.log(count))
+    starts = np.array([run.start for run in runs])
+    files = []
+    for span in spans:
+        inside = runs[
+            np.searchsorted(starts, span.start, "right") - 1 : np.searchsorted(starts, span.src_stop)
+        ]
+        clipped = [
+            Run(max(start, span.start), min(stop, span.src_stop), offset) for start, stop, offset in inside
+        ]
+        files.append((span, proof.settle(span, [run for run in clipped if run.size > 0])))
+    return scores, files
 
 
-def _should_agree(measures: np.ndarray) -> bool:
-    """Whether these rows would show it if they were translations: varied sentences, or numbers."""
-    if not len(measures):
-        return False
-    if are_sentences(measures) and np.log1p(lengths_of(measures)).std(axis=0).min() > 0.15:
-        return True
-    numbers = markers_of(measures)[..., FIRST_NUMBER:FIRST_NAME]
-    numbers = numbers[..., numbers.mean(axis=0).max(axis=0) < 0.5]
-    return bool(np.mean(numbers.sum(axis=2).min(axis=1) > 0) > 0.5)
+def _noise_level(scores: np.ndarray) -> float:
+    """The likeliest share of these pairs to be no translation."""
+    return float(max(_NOISE_LEVELS, key=lambda level: with_noise(scores, level).sum(dtype=float)))
 
 
-def _lengths_agree(measures: np.ndarray) -> bool:
-    """A check with no model, for a part of the corpus whose length ratio is unlike the rest's."""
-    paired, *mispaired = (
-        length_correlation(np.stack([measures[:, 0], np.roll(measures[:, 1], offset, axis=0)], axis=1))
-        for offset in NEARBY[:5]
+class _Proof(NamedTuple):
+    """The tests that a run must pass before any row is suspected."""
+
+    model: RowModel
+    scores: np.ndarray
+    noise: float
+    chances: (
+        float  # the log of the number of rows: a longer corpus has more stretches that look bad by chance
     )
-    return paired - max(*mispaired, 0) > max(0.15, 2.5 / np.sqrt(len(measures)))
+
+    def settle(self, span: FileSpan, runs: list[Run]) -> list[Run]:
+        """The runs of one file, with far offsets filled in, and all that is unproven put back in step."""
+        if len(runs) == 1 and runs[0].offset == 0:
+            return runs
+        proven: list[Run] = []
+        for shifted, group in groupby(
+            runs, lambda run: run.offset != 0 and (run.offset is not None or run.size <= _LONGEST_BREAK)
+        ):
+            chain = list(group)
+            if shifted:
+                proven += chain if self._is_slip(chain) else [Run(chain[0].start, chain[-1].stop, None)]
+            else:
+                proven += [
+                    run if self._support(run) >= _SUPPORT else run._replace(offset=None) for run in chain
+                ]
+        return self._fill_gaps(span, self._fill_gaps(span, proven, far=True), far=False)
+
+    def _fill_gaps(self, span: FileSpan, runs: list[Run], far: bool) -> list[Run]:
+        runs = [
+            Run(span.start, span.start, 0),
+            *_merged(runs),
+            Run(span.src_stop, span.src_stop, span.extra_lines),
+        ]
+        filled = []
+        for before, run, after in zip(runs, runs[1:], runs[2:], strict=False):
+            if run.offset is None and far and run.size >= PROBE:
+                targets = run.start + (before.offset or 0), run.stop + (after.offset or 0)
+                for found in far_runs(self.model, self.noise, _SLIP_NATS + self.chances, run, *targets):
+                    filled += [Run(run.start, found.start, None), found]
+                    run = Run(found.stop, run.stop, None)
+            elif (
+                run.offset is None
+                and not far
+                and before.offset == after.offset
+                and not self._is_unrelated(run, before.offset or 0)
+            ):
+                run = run._replace(offset=before.offset)
+            filled.append(run)
+        return _merged(filled)
+
+    def _support(self, run: Run) -> float:
+        return (
+            0.0 if run.offset is None else float(self.scores[run.start : run.stop, REACH + run.offset].sum())
+        )
+
+    def _is_slip(self, chain: list[Run]) -> bool:
+        """The shifted pairs must be translations, and far likelier than the rows as they stand."""
+        shifted = [run for run in chain if run.offset]
+        support = sum(map(self._support, shifted)) - BREAK_COST * (len(shifted) - 1)
+        as_paired = self._support(Run(chain[0].start, chain[-1].stop, 0))
+        return bool(shifted) and support >= _SUPPORT and support - as_paired >= _SLIP_NATS + self.chances
+
+    def _is_unrelated(self, gap: Run, offset: int) -> bool:
+        """Sentences that speak against their partners, and agree with them no more than with their neighbours."""
+        sides = self.model.sides
+        if gap.size < 5:
+            return False
+        rows = np.arange(gap.start, gap.stop)[sides.informative[gap.start : gap.stop]]
+        lengths = np.minimum(
+            lengths_of(sides.measures[rows, 0]), lengths_of(sides.measures[rows + offset, 1])
+        )
+        if 2 * np.count_nonzero(lengths >= _SENTENCE_LENGTH) <= len(rows):
+            return False
+        scores = (
+            with_noise(self.model.band(gap.start, gap.stop, offset), self.noise)
+            if offset
+            else self.scores[gap.start : gap.stop]
+        )
+        scores = scores[rows - gap.start]
+        against = -scores[lengths >= _SENTENCE_LENGTH, REACH].sum()
+        if against < _UNRELATED_NATS + self.chances or certainty(scores) > _AGREEMENT:
+            return False
+        # A check with no model, for a passage whose languages or length ratio are unlike the rest's.
+        src, tgt = sides.bins[0, rows], sides.bins[1, rows + offset]
+        paired, *mispaired = (correlation(src, np.roll(tgt, shift)) for shift in (0, 1, -1, 2, -2))
+        return bool(paired - max(np.mean(mispaired), 0) < max(0.15, _AGREEMENT / np.sqrt(len(rows))))
 
 
-def length_correlation(measures: np.ndarray) -> float:
-    """Pearson's r on a log scale, where a few huge lines do not decide it."""
-    if len(measures) < 2:
+def _merged(runs: list[Run]) -> list[Run]:
+    groups = (list(group) for _, group in groupby((run for run in runs if run.size), lambda run: run.offset))
+    return [Run(group[0].start, group[-1].stop, group[0].offset) for group in groups]
+
+
+def rival_column(scores: np.ndarray) -> int:
+    """Some corpora alternate long and short rows, so the harder of two neighbours is the one to beat."""
+    return REACH + max((1, 2), key=lambda offset: scores[:, REACH + offset].sum())
+
+
+def certainty(scores: np.ndarray) -> float:
+    """By how many standard errors these rows fit their own targets better than a neighbour's."""
+    margins = scores[:, REACH] - scores[:, rival_column(scores)]
+    return float(margins.sum() / np.sqrt(np.square(margins).sum() + 1))
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Pearson's r, or 0 where there is none."""
+    if len(first) < 2 or not (np.ptp(first) and np.ptp(second)):
         return 0.0
-    bins = length_bins(lengths_of(measures))
-    src, tgt = (bins - bins.mean(axis=0)).T
-    scale = np.sqrt((src**2).sum() * (tgt**2).sum())
-    return float((src * tgt).sum() / scale) if scale else 0.0
-
-
-def _likely_offset(evidence: RowEvidence, runs: list[Run]) -> int | None:
-    rows_at: Counter[int | None] = Counter()
-    for start, stop, offset in runs:
-        rows_at[offset] += stop - start
-    offset = rows_at.most_common(1)[0][0]
-    if offset is not None:
-        return offset
-    start, stop, _ = max((run for run in runs if run.offset is None), key=lambda run: run.stop - run.start)
-    return _far_offset(evidence, start, stop)
-
-
-def _far_offset(evidence: RowEvidence, start: int, stop: int) -> int | None:
-    start = max(start, (start + stop - _PROBE) // 2)
-    window = max(start - BLOCK, 0), min(start + BLOCK, len(evidence.measures))
-    return _locate(evidence, start, min(stop, start + _PROBE), *window) or None
-
-
-def _locate(evidence: RowEvidence, start: int, stop: int, tgt_start: int, tgt_stop: int) -> int | None:
-    """The offset at which these source rows find their translations among those target rows."""
-    probe = length_bins(lengths_of(evidence.measures[start:stop, 0])).astype(np.float64)
-    targets = length_bins(lengths_of(evidence.measures[tgt_start:tgt_stop, 1])).astype(np.float64)
-    if len(targets) < len(probe):
-        return None
-    sums, squares = (np.cumsum(np.append(0, values)) for values in (targets, targets**2))
-    sums, squares = (running[len(probe) :] - running[: -len(probe)] for running in (sums, squares))
-    # The variance of the length ratio at each place, but for a constant. Whole numbers, so exact.
-    errors = len(probe) * (squares - 2 * np.correlate(targets, probe, "valid")) - sums * (
-        sums - 2 * probe.sum()
-    )
-    best = np.flatnonzero(errors <= np.partition(errors, min(7, len(errors) - 1))[:8].max())[:64]
-    offsets = sorted((tgt_start - start + best).tolist(), key=abs)  # text may repeat: take the nearest
-    totals = evidence.score(start, stop, offsets).sum(axis=0)
-    return offsets[totals.argmax()] if totals.max() > 4 + np.log(len(targets)) else None
-
-
-def steady_runs(evidence: RowEvidence, start: int, src_stop: int, tgt_stop: int) -> Iterator[Run]:
-    """Long runs at one offset, in order on both sides, in time linear in the rows."""
-    row = tgt_row = start
-    offset, misses, last_found = 0, 0, start
-    while row + _PROBE <= src_stop:
-        # Look far only after 1, 2, 4... misses, and probe ever more thinly: the text may be unrelated.
-        far = min(16 * (row - last_found), _FURTHEST) if misses & (misses - 1) == 0 else 0
-        reach = _PROBE + far
-        window = max(tgt_row, row + offset - reach), min(tgt_stop, row + offset + _PROBE + reach)
-        found = _locate(evidence, row, row + _PROBE, *window)
-        if found is None:
-            row, misses = row + _PROBE * (1 + misses // 16), misses + 1
-            continue
-        offset, misses = found, 0
-        first, limit = row, min(src_stop, tgt_stop - offset)
-        size = 4 * _PROBE
-        while True:
-            stop = min(row + size, limit)
-            head = evidence.follow(row, np.full(stop - row, _SWITCH_COST, np.float32), offset)[0]
-            reached = head.stop if head.offset == offset else row
-            if reached < stop - _PROBE // 2 or stop == limit:
-                break
-            row, size = stop - _PROBE // 2, min(2 * size, BLOCK)  # the last rows of a block are unsure
-        if reached - first >= 2 * _PROBE:
-            yield Run(first, reached, offset)
-            tgt_row = reached + offset
-        row = last_found = max(reached, first + _PROBE // 2)
+    return float(np.corrcoef(first, second)[0, 1])

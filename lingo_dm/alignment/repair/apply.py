@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.alignment.diagnosis.row_model import Run
+from lingo_dm.alignment.diagnosis.offsets import Run
 from lingo_dm.alignment.features.measures import measure_rows
 from lingo_dm.alignment.repair.realign import Pairing
 from lingo_dm.core.rows import ROWS

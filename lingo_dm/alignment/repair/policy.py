@@ -1,22 +1,21 @@
 """The alignment stage of preparation: diagnose, then repair, refuse or warn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from lingo_dm.alignment.diagnosis.diagnose import diagnose_rows
+from lingo_dm.alignment.diagnosis.diagnose import describe, diagnose_rows
 from lingo_dm.alignment.diagnosis.result import Diagnosis
-from lingo_dm.alignment.diagnosis.slips import are_sentences, learn_evidence, sample_rows
+from lingo_dm.alignment.diagnosis.slips import Tracking, track_offsets
 from lingo_dm.alignment.repair.apply import REPAIRED, rebuild
-from lingo_dm.alignment.repair.realign import pair_anew
+from lingo_dm.alignment.repair.realign import Pairing, pair_anew
 from lingo_dm.core.errors import LingoError
 
 _IGNORE = 'If this data is not translation, set on_misaligned="ignore".'
-_TRIMMINGS = 3
-_MOST_TRIMMED = 1 / 3
+_LEAST_KEPT = 0.5  # of the rows; to lose more is not a repair, and the user should know before training
+_ROUNDS = 4  # each leaves out what is still suspect; a corpus that needs more is not converging
 
 
 @dataclass(frozen=True)
@@ -39,53 +38,65 @@ def check_alignment(
     drops_non_translations: bool = False,
 ) -> AlignmentCheck:
     """Check one whole corpus: a ROWS table, its `measure_rows`, and the files that it came from."""
-    before = diagnose_rows(rows, measures, files)
+    tracking = track_offsets(rows, measures)
+    before = describe(tracking, files)
     if before.verdict == "misaligned" and on_misaligned == "repair":
-        return _repair(rows, measures, files, before, keep_merged)
-    for suspect in before.suspects:
+        check = _repair(tracking, files, before, keep_merged)
+    else:
+        check = AlignmentCheck(rows, rows[:0], rows[:0], pa.Table.from_batches([], REPAIRED), before, None)
+    warning = _refuse_or_warn(check.after or before, _name(files), on_misaligned, drops_non_translations)
+    return replace(check, warnings=(warning,) if warning else ())
+
+
+def _refuse_or_warn(diagnosis: Diagnosis, name: str, on_misaligned: str, filtered: bool) -> str | None:
+    """For the rows that would be used."""
+    for suspect in diagnosis.suspects:
         if suspect.extra_lines:
             raise LingoError(
                 f"{suspect}. Line-parallel files need the same number of lines. "
                 'Mend them with `lingo-dm align`; for training data, on_misaligned="repair" does it.'
-                f"\n{before}"
+                f"\n{diagnosis}"
             )
-    warnings = []
-    if not before.looks_aligned():
-        finding = f"{_name(files)} is {before}"
+    finding = f"{name} is {diagnosis}"
+    if diagnosis.verdict in ("misaligned", "copied"):
         if on_misaligned == "raise":
             raise LingoError(f'{finding}\nSet on_misaligned="repair" to mend a slip. {_IGNORE}')
-        warnings.append(finding)
-    return AlignmentCheck(
-        rows, rows[:0], rows[:0], pa.Table.from_batches([], REPAIRED), before, None, tuple(warnings)
-    )
+        return finding
+    if diagnosis.verdict == "dialogue":
+        return f"{name} looks like a {diagnosis.summary()}. Its rows are left as they are. {_IGNORE}"
+    noise = diagnosis.noise_warning()
+    if filtered or not noise:
+        return None
+    if diagnosis.verdict == "noisy" and on_misaligned != "warn":
+        raise LingoError(f'{finding}\nTo train on it as it is, set on_misaligned="warn". {_IGNORE}')
+    return f"{name} is noisy. {noise}"
 
 
 def _repair(
-    rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]], before: Diagnosis, keep_merged: bool
+    tracking: Tracking, files: list[tuple[str, str]], before: Diagnosis, keep_merged: bool
 ) -> AlignmentCheck:
-    pairing = pair_anew(rows, learn_evidence(measures), before.suspect_ranges, keep_merged)
-    refusal = f"{_name(files)} cannot be repaired"
-    too_little = "Its sides give too little evidence of where they part: mend the files by hand."
-    sentences = are_sentences(measures[sample_rows(len(rows))])
-    advice = f"{'Check that the two sides belong together.' if sentences else too_little} {_IGNORE}"
-    for trimmings in range(_TRIMMINGS + 1):
-        if 2 * pairing.rows_kept() < len(rows):
-            kept = f"only {pairing.rows_kept():,} of {len(rows):,} rows would be kept"
-            raise LingoError(f"{refusal}: {kept}. {advice}\n{before}")
-        result = rebuild(rows, measures, files, pairing)
+    rows, measures = tracking.model.sides.rows, tracking.model.sides.measures
+    beads, refusal = (
+        pair_anew(tracking, before.suspect_ranges, keep_merged),
+        f"{_name(files)} cannot be repaired",
+    )
+    advice = (
+        "Either its sides do not belong together, or they give too little evidence of where they part: "
+        f"mend the files by hand. {_IGNORE}"
+    )
+    for _ in range(_ROUNDS):
+        kept = (beads[:, 1::2] - beads[:, ::2]).sum(axis=0).max()  # a merged pair counts for all its lines
+        if kept < _LEAST_KEPT * len(rows):
+            raise LingoError(
+                f"{refusal}: only {kept:,} of {len(rows):,} rows would be kept. {advice}\n{before}"
+            )
+        result = rebuild(rows, measures, files, Pairing.of(beads))
         after = diagnose_rows(result.rows, result.measures, files)
-        if after.verdict != "misaligned":
-            break
+        if not after.suspects:
+            return AlignmentCheck(result.rows, result.dropped, result.joined, result.repaired, before, after)
         # A few passages that are still suspect are left out: they are no reason to refuse all the rest.
-        still_suspect = sum(stop - start for start, stop in after.suspect_ranges)
-        if trimmings == _TRIMMINGS or still_suspect > _MOST_TRIMMED * after.rows:
-            raise LingoError(f"{refusal}: it is still out of step afterwards. {advice}\n{after}")
-        pairing = pairing.without(after.suspect_ranges)
-    # In a word list, say, the lost line could be anywhere in the runs that were taken on trust.
-    lost = (pc.sum(pc.binary_length(result.dropped[side])).as_py() for side in ("src", "tgt"))
-    if after.verdict == "undecided" and (pairing.runs or not sentences) and any(lost):
-        raise LingoError(f"{refusal}. {too_little}\n{before}")
-    return AlignmentCheck(result.rows, result.dropped, result.joined, result.repaired, before, after)
+        beads = np.delete(beads, np.concatenate([np.arange(*span) for span in after.suspect_ranges]), axis=0)
+    raise LingoError(f"{refusal}: it is still out of step afterwards. {advice}\n{after}")
 
 
 def _name(files: list[tuple[str, str]]) -> str:

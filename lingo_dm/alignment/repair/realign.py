@@ -1,7 +1,8 @@
 """Pairing the suspect rows of a corpus anew.
 
-Long runs at one offset are followed with the cheap evidence of diagnosis. The sentence aligner
-sees only what lies between them, so one lost line costs little however many rows it shifts.
+The middle of a long run keeps the offset that diagnosis found. The sentence aligner sees only the rows
+around each break, so one lost line costs little however many rows it shifts. Both only propose: `confirm`
+decides which of their pairs are kept.
 """
 
 from collections.abc import Iterator
@@ -12,18 +13,16 @@ import pyarrow as pa
 
 from lingo_dm.alignment.aligner.documents import CONFIDENT
 from lingo_dm.alignment.aligner.passes import align_sides
-from lingo_dm.alignment.aligner.search import Path
 from lingo_dm.alignment.aligner.word_evidence import WordEvidence
-from lingo_dm.alignment.diagnosis.diagnose import FileSpan, file_spans
-from lingo_dm.alignment.diagnosis.row_model import RowEvidence, Run
-from lingo_dm.alignment.diagnosis.slips import steady_runs
-from lingo_dm.alignment.features.measures import lengths_of
+from lingo_dm.alignment.diagnosis.offsets import Run
+from lingo_dm.alignment.diagnosis.slips import FileSpan, Tracking
 from lingo_dm.alignment.features.word_ids import split_words
+from lingo_dm.alignment.repair.confirm import confirmed
 
-_MARGIN = 40  # rows on either hand of a break that the aligner sees too: breaks are placed roughly
-_WINDOW = 6000  # rows aligned at once, which bounds memory
-_PATIENCE = 2  # unrelated windows in a row before the rest of a stretch is given up
-_TRAINING_ROWS = 3000
+_MARGIN = 40  # rows on either hand of a break that the aligner sees too: diagnosis knows nothing of merges
+_WINDOW = 6000  # rows aligned at once, which bounds memory; a longer stretch with no run in it is unrelated
+_TRAINING_ROWS = 3000  # beside the breaks, for the aligner to learn its lexicon from
+_LONG_RUN = 200  # rows that are worth slicing from the table, rather than copying
 
 
 class Stretch(NamedTuple):
@@ -43,191 +42,108 @@ class Pairing(NamedTuple):
     runs: list[Run]
     beads: np.ndarray
 
-    def rows_kept(self) -> int:
-        """A merged pair counts for all its lines."""
-        in_beads = (self.beads[:, 1::2] - self.beads[:, ::2]).sum(axis=0).max()
-        return sum(run.stop - run.start for run in self.runs) + int(in_beads)
-
-    def without(self, ranges: list[tuple[int, int]]) -> "Pairing":
-        """Less these ranges of its pairs, which are counted in the order of their sources."""
-        rows = np.sort(
-            np.concatenate([self.beads[:, 0], *(np.arange(run.start, run.stop) for run in self.runs)])
-        )
-        gone = np.zeros(rows[-1] + 1, bool)
-        for start, stop in ranges:
-            gone[rows[start:stop]] = True
-        runs = [
-            Run(run.start + start, run.start + stop, run.offset)
-            for run in self.runs
-            for start, stop in _true_ranges(~gone[run.start : run.stop])
-        ]
-        return Pairing(runs, self.beads[~gone[self.beads[:, 0]]])
+    @classmethod
+    def of(cls, beads: np.ndarray) -> "Pairing":
+        """From beads in order, with their long runs of 1-1 pairs picked out."""
+        steps = np.diff(beads, axis=0)
+        follows = (steps == 1).all(axis=1) & (beads[1:, 0] == beads[:-1, 1]) & (beads[1:, 2] == beads[:-1, 3])
+        edges = np.concatenate([[0], np.flatnonzero(~follows) + 1, [len(beads)]])
+        long, loose, runs = np.diff(edges) >= _LONG_RUN, np.ones(len(beads), bool), []
+        for first, last in zip(edges[:-1][long], edges[1:][long], strict=True):
+            start, _, tgt_start, _ = beads[first].tolist()
+            runs.append(Run(start, start + int(last - first), tgt_start - start))
+            loose[first:last] = False
+        return cls(runs, beads[loose])
 
 
-def _true_ranges(mask: np.ndarray) -> list[list[int]]:
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
-
-
-def pair_anew(
-    rows: pa.Table, evidence: RowEvidence, suspects: list[tuple[int, int]], keep_merged: bool
-) -> Pairing:
-    suspected = np.zeros(len(rows) + 1, bool)
+def pair_anew(tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: bool) -> np.ndarray:
+    """The pairs to keep, in order, as rows of a Stretch's fields."""
+    sides = tracking.model.sides
+    suspected = np.zeros(len(sides), bool)
     for start, stop in suspects:
         suspected[start:stop] = True
-    runs: list[Run] = []
-    stretches: list[Stretch] = []
-    for span in file_spans(rows):
-        span = _without_blank_tail(span, evidence.measures, suspected)
+    spans, runs, stretches = [], list[Run](), list[Stretch]()
+    for span, file_runs in tracking.files:
+        shorter = min(span.src_stop, span.tgt_stop)
+        if not sides.bins[:, shorter : span.stop].any() and not suspected[span.start : shorter][-1:].any():
+            span = FileSpan(span.start, shorter, shorter)  # blank lines at the end are no sign of a slip
+        spans.append(span)
         row = tgt_row = span.start
-        for run in _trusted_runs(evidence, span, suspected):
-            stretches.append(Stretch(row, run.start, tgt_row, run.start + (run.offset or 0)))
-            runs.append(run)
-            row, tgt_row = run.stop, run.stop + (run.offset or 0)
+        for start, stop, offset in _middles(span, file_runs):
+            stretches.append(Stretch(row, start, tgt_row, start + offset))
+            runs.append(Run(start, stop, offset))
+            row, tgt_row = stop, stop + offset
         stretches.append(Stretch(row, span.src_stop, tgt_row, span.tgt_stop))
-    training = _training_stretches(runs)
-    paths = _align_stretches(rows, [stretch for stretch in stretches if stretch.size], training)
-    beads = np.concatenate(
-        [np.zeros((0, 4), np.int64), *(_choose(path, suspected, keep_merged) for path in paths)]
-    )
-    pairing = Pairing(runs, beads[np.argsort(beads[:, 0])])
-    unrelated = _unrelated_rows(pairing, suspects, file_spans(rows))
-    return Pairing(runs, pairing.beads[~(unrelated & suspected[:-1])[pairing.beads[:, 0]]])
+
+    beads = _align(sides.rows, [stretch for stretch in stretches if 0 < stretch.size <= _WINDOW], runs)
+    single = (beads[:, 1::2] - beads[:, ::2] == 1).all(axis=1)
+    partners = np.full(len(sides), -1)  # by source row
+    partners[beads[single, 0]] = beads[single, 2]
+    for start, stop, found in runs:
+        partners[start:stop] = np.arange(start, stop) + (found or 0)
+    partners[~confirmed(tracking.model, partners, spans, suspected)] = -1
+    _restore(partners, spans, suspected)
+
+    src = np.flatnonzero(partners >= 0)
+    pairs = np.stack([src, src + 1, partners[src], partners[src] + 1], axis=1)
+    if not keep_merged:
+        return pairs
+    # A merged bead has no run to vouch for it. The confirmed pair that it touches does.
+    merged = beads[~single & (partners[beads[:, 0]] < 0)]
+    around = np.append(partners, -2)
+    merged = merged[(around[merged[:, 0] - 1] == merged[:, 2] - 1) | (around[merged[:, 1]] == merged[:, 3])]
+    return np.insert(pairs, np.searchsorted(src, merged[:, 0]), merged, axis=0)
 
 
-def _unrelated_rows(pairing: Pairing, suspects: list[tuple[int, int]], spans: list[FileSpan]) -> np.ndarray:
-    """The rows of suspect ranges in which most lines, on both sides, found no better partner.
+def _middles(span: FileSpan, runs: list[Run]) -> Iterator[tuple[int, int, int]]:
+    """What is left of each run after a margin at each break, within both files and in order on both sides."""
+    tgt_row = since = span.start
+    for start, stop, offset in runs:
+        if offset is None:
+            continue
+        start, stop = max(start, tgt_row - offset), min(stop, span.src_stop, span.tgt_stop - offset)
+        first = start + _MARGIN * ((start, offset) != (span.start, 0))
+        last = stop - _MARGIN * ((stop, offset) != (span.src_stop, span.extra_lines))
+        if first >= last and stop - start > _MARGIN // 2 and start - since > _WINDOW // 4:
+            first = (start + stop) // 2  # breaks are everywhere: one pair cuts the stretch to size
+            last = first + 1
+        if first < last:
+            yield first, last, offset
+            tgt_row, since = last + offset, last
 
-    Such a range is no slip but unrelated text, and the few pairs that the aligner sees in it are chance.
-    """
-    present, moved = np.zeros((2, 2, spans[-1].stop), bool)
+
+def _restore(partners: np.ndarray, spans: list[FileSpan], suspected: np.ndarray) -> None:
+    """Rows that nobody suspected stay as they were, noise or not, unless the next pair on either hand moved."""
     for span in spans:
-        present[0, span.start : span.src_stop] = present[1, span.start : span.tgt_stop] = True
-    beads = pairing.beads[(pairing.beads[:, :2] != pairing.beads[:, 2:]).any(axis=1)]
-    for side, (starts, stops) in enumerate((beads.T[:2], beads.T[2:])):
-        for line in range((stops - starts).max(initial=0)):
-            moved[side, np.minimum(starts + line, stops - 1)] = True
-    for start, stop, offset in pairing.runs:
-        if offset:
-            moved[0, start:stop] = moved[1, start + offset : stop + offset] = True
-    unrelated = np.zeros(spans[-1].stop, bool)
-    for start, stop in suspects:
-        lines, shifted = present[:, start:stop].sum(axis=1), moved[:, start:stop].sum(axis=1)
-        paired = np.diff(np.searchsorted(pairing.beads[:, 0], [start, stop]))[0]
-        # Where only the count of lines cast the suspicion, pairs that stand in place speak for the range too.
-        excused = lines[0] != lines[1] and 2 * paired >= lines.min()
-        unrelated[start:stop] = (lines - shifted).min() > shifted[0] and not excused
-    return unrelated
+        rows = np.arange(span.start, span.src_stop)
+        paired = partners[rows] >= 0
+        moved = np.concatenate([[False], (partners[rows] != rows)[paired], [span.extra_lines != 0]])
+        before = np.cumsum(paired)[~paired]
+        free = rows[~paired][~moved[before] & ~moved[before + 1]]
+        partners[free[~suspected[free]]] = free[~suspected[free]]
 
 
-def _without_blank_tail(span: FileSpan, measures: np.ndarray, suspected: np.ndarray) -> FileSpan:
-    """Blank lines at the end of one file are no sign of a slip, so they are cleared of suspicion."""
-    shorter = min(span.src_stop, span.tgt_stop)
-    if lengths_of(measures[shorter : span.stop]).any() or suspected[shorter - 1]:
-        return span
-    suspected[shorter : span.stop] = False
-    return FileSpan(span.start, shorter, shorter)
-
-
-def _trusted_runs(evidence: RowEvidence, span: FileSpan, suspected: np.ndarray) -> Iterator[Run]:
-    """The rows of a file that need no aligner: far from any suspect, or steady at some offset."""
-    regions: list[list[int]] = []
-    for first, last in _true_ranges(suspected[span.start : span.stop]):
-        start, stop = span.start + first, span.start + last
-        if regions and start - _MARGIN < regions[-1][1] + 2 * _MARGIN:
-            start = regions.pop()[0] + _MARGIN
-        regions.append([max(start - _MARGIN, span.start), min(stop + _MARGIN, span.stop)])
-    if span.src_stop != span.tgt_stop and span.stop - span.start <= _WINDOW:
-        regions = [[span.start, span.stop]]  # it has surely slipped, perhaps earlier than the diagnosis saw
-    row = span.start
-    for start, stop in regions:
-        if row < start:
-            yield Run(row, start, 0)
-        for run in steady_runs(evidence, start, min(stop, span.src_stop), min(stop, span.tgt_stop)):
-            yield Run(run.start + _MARGIN, run.stop - _MARGIN, run.offset)
-        row = stop
-    if row < span.stop:
-        yield Run(row, span.stop, 0)
-
-
-def _training_stretches(runs: list[Run]) -> list[Stretch]:
-    """Trusted rows next to the breaks, aligned along with them for the lexicon to learn from."""
-    training = []
-    share = max(_TRAINING_ROWS // (2 * len(runs) + 1), 20)
+def _align(rows: pa.Table, stretches: list[Stretch], runs: list[Run]) -> np.ndarray:
+    """The aligner's confident beads."""
+    training, share = [], max(_TRAINING_ROWS // (2 * len(runs) + 1), 20)
     for start, stop, offset in runs[: _TRAINING_ROWS // share // 2]:
         middle = (start + stop) // 2
         for first, last in ((start, min(start + share, middle)), (max(stop - share, middle), stop)):
             training.append(Stretch(first, last, first + (offset or 0), last + (offset or 0)))
-    return training
-
-
-def _align_stretches(rows: pa.Table, stretches: list[Stretch], training: list[Stretch]) -> Iterator[Path]:
-    batch: list[Stretch] = []
-    batch_size = 0
-    for stretch in stretches:
-        failures = 0
-        while stretch.size > _WINDOW and failures < _PATIENCE:
-            path, stretch, related = _align_head(rows, stretch, training)
-            failures = 0 if related else failures + 1
-            yield path
-        if failures == _PATIENCE:
-            continue
-        if batch_size + stretch.size > _WINDOW:
-            yield from _align_together(rows, batch + training)[: len(batch)]
-            batch, batch_size = [], 0
-        batch.append(stretch)
-        batch_size += stretch.size
-    if batch:
-        yield from _align_together(rows, batch + training)[: len(batch)]
-
-
-def _align_head(rows: pa.Table, stretch: Stretch, training: list[Stretch]) -> tuple[Path, Stretch, bool]:
-    """The path through one window of a long stretch, the rest of the stretch, and whether it went well."""
-    src_start, src_stop, tgt_start, tgt_stop = stretch
-    head = Stretch(
-        src_start, min(src_start + _WINDOW, src_stop), tgt_start, min(tgt_start + _WINDOW, tgt_stop)
+    beads, batches = (
+        [np.zeros((0, 4), np.int64)],
+        np.cumsum([stretch.size for stretch in stretches]) // _WINDOW,
     )
-    path = _align_together(rows, [head, *training])[0]
-    sure = np.flatnonzero(path.paired & (path.confidence >= CONFIDENT))
-    if len(sure) < _WINDOW // 20:
-        return path, Stretch(head.src_stop, src_stop, head.tgt_stop, tgt_stop), False
-    last = sure[len(sure) * 19 // 20]  # the window's end is arbitrary, and bends the path near it
-    _, src_start, _, tgt_start = path.spans[last].tolist()
-    return path[: last + 1], Stretch(src_start, src_stop, tgt_start, tgt_stop), True
-
-
-def _align_together(rows: pa.Table, stretches: list[Stretch]) -> list[Path]:
-    """A path for each stretch, in the corpus's row positions."""
-    bounds = np.array(stretches)
-    corners = np.concatenate([[[0, 0]], np.cumsum(bounds[:, 1::2] - bounds[:, ::2], axis=0)])
-    texts = [
-        pa.chunked_array(
-            [chunk for start, stop in spans for chunk in rows[side][start:stop].chunks], pa.large_string()
-        )
-        for side, spans in (("src", bounds[:, :2]), ("tgt", bounds[:, 2:]))
-    ]
-    src, tgt = split_words(*texts)
-    paths = align_sides(src, tgt, corners, [WordEvidence(src, tgt)])
-    return [
-        Path(path.spans + np.repeat(start, 2), path.confidence)
-        for path, start in zip(paths, bounds[:, ::2], strict=True)
-    ]
-
-
-def _choose(path: Path, suspected: np.ndarray, keep_merged: bool) -> np.ndarray:
-    """The confident beads; but rows that nobody suspected stay as they were, unless a slip is proven."""
-    single = (path.sizes == 1).all(axis=1)
-    sure = path.paired & (path.confidence >= CONFIDENT)
-    in_place = single & (path.spans[:, 0] == path.spans[:, 2])
-    kept = sure & (single | keep_merged)
-    chosen = []
-    # The confident pairs that stand in place divide the path into passages.
-    anchors = np.flatnonzero(sure & in_place)
-    for first, last in zip([0, *(anchors + 1)], [*anchors, len(single)], strict=True):
-        if first == last:
-            continue
-        start, stop = path.spans[first:last, 0].min(), path.spans[first:last, 1].max()
-        square = (start, stop) == (path.spans[first:last, 2].min(), path.spans[first:last, 3].max())
-        if square and not suspected[start:stop].any() and not (sure & single)[first:last].any():
-            kept[first:last] = False
-            chosen.append(np.arange(start, stop)[:, None] + [0, 1, 0, 1])
-    return np.concatenate([path.spans[kept], *chosen])
+    for batch in np.unique(batches):
+        own = np.array(stretches)[batches == batch]
+        bounds = np.concatenate([own, np.array(training, int).reshape(-1, 4)])
+        texts = [
+            pa.chunked_array([chunk for a, b in spans for chunk in rows[side][a:b].chunks], pa.large_string())
+            for side, spans in (("src", bounds[:, :2]), ("tgt", bounds[:, 2:]))
+        ]
+        src, tgt = split_words(*texts)
+        corners = np.concatenate([[[0, 0]], np.cumsum(bounds[:, 1::2] - bounds[:, ::2], axis=0)])
+        paths = align_sides(src, tgt, corners, [WordEvidence(src, tgt)])
+        for path, starts in zip(paths, own[:, ::2], strict=False):
+            beads.append(path.spans[path.paired & (path.confidence >= CONFIDENT)] + np.repeat(starts, 2))
+    return np.concatenate(beads)

@@ -1,0 +1,140 @@
+"""From the scores of rows to runs at one offset: a Viterbi search in a band, which moves when it must."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH
+from lingo_dm.alignment.diagnosis.row_model import RowModel
+from lingo_dm.core.arrays import kernel
+
+BREAK_COST = 5.0  # nats for each change of offset: low, since what it lets through is then tested
+PROBE = 48  # rows that are looked for among far targets
+_FURTHEST = 1 << 18  # rows; a search costs time in proportion
+_LARGEST_STEP = 1 << 16
+_ENTERED = 128  # a flag in the search's record
+
+
+class Run(NamedTuple):
+    """Source rows that go with the targets `offset` rows further on; None if with none."""
+
+    start: int
+    stop: int
+    offset: int | None
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+
+def with_noise(scores: np.ndarray, noise: float) -> np.ndarray:
+    """Allow that this share of the rows in step are no translation: a bad row then costs a bounded amount."""
+    mixed = np.exp(np.minimum(scores, 30))
+    mixed *= 1 - noise
+    mixed += noise
+    return np.log(mixed, out=mixed)
+
+
+def best_runs(scores: np.ndarray, costs: np.ndarray, start: int = 0, offset: int = 0) -> list[Run]:
+    """The likeliest runs through a band of scores, given the cost of a break before each row."""
+    columns = np.empty(len(scores), np.uint8)
+    _viterbi(scores, costs, np.empty((3, BAND)), np.empty(scores.shape, np.uint8), columns)
+    edges = [0, *(np.flatnonzero(columns[1:] != columns[:-1]) + 1).tolist(), len(scores)]
+    offsets = [*range(offset - REACH, offset + REACH + 1), None]
+    return [Run(start + a, start + b, offsets[columns[a]]) for a, b in pairwise(edges) if a < b]
+
+
+@kernel
+def _viterbi(
+    scores: np.ndarray, costs: np.ndarray, totals: np.ndarray, record: np.ndarray, columns: np.ndarray
+) -> None:
+    """Each column has two states: the last row was paired there, or it had no partner and scored 0.
+
+    No target is used twice: passing over a target raises the offset, and only a lone source lowers it.
+    """
+    paired, lone = totals[0], totals[1]
+    for column in range(BAND):
+        paired[column] = lone[column] = -1e30
+    paired[REACH] = 0
+    for row in range(len(scores)):
+        entry, origin = -1e30, 0  # the best way into a column after a break
+        for column in range(BAND):
+            stayed, broken, waiting = paired[column], paired[column] - costs[row], lone[column]
+            origin = origin if entry > max(broken, waiting) else column + BAND * (waiting > broken)
+            entry = max(entry, broken, waiting)
+            record[row, column] = origin + _ENTERED * (entry > stayed)
+            paired[column] = max(entry, stayed) + scores[row, column]
+            lone[max(column - 1, 0)] = lone[column] = entry
+    state = REACH
+    for other in range(2 * BAND):
+        if totals[other // BAND, other % BAND] > totals[state // BAND, state % BAND]:
+            state = other
+    for row in range(len(scores) - 1, -1, -1):
+        columns[row] = min(state, BAND)
+        if state >= BAND:
+            state = record[row, min(state - BAND + 1, BAND - 1)] % _ENTERED
+        elif record[row, state] >= _ENTERED:
+            state = record[row, state] % _ENTERED
+
+
+def far_runs(
+    model: RowModel, noise: float, needed: float, gap: Run, tgt_start: int, tgt_stop: int
+) -> Iterator[Run]:
+    """The runs that pair the rows of a gap with these targets, in order, each worth the `needed` nats."""
+    row, last_found, misses = gap.start, gap.start, 0
+    offset, last_offset = tgt_start - gap.start, tgt_stop - gap.stop
+    while row + PROBE <= gap.stop:
+        # Look far only after 1, 2, 4... misses, and probe ever more thinly: the text may be unrelated.
+        reach = 4 * PROBE + (min(16 * (row - last_found), _FURTHEST) if misses & (misses - 1) == 0 else 0)
+        window = max(tgt_start, row + offset - reach), min(tgt_stop, row + offset + PROBE + reach)
+        fits = {
+            candidate: with_noise(model.band(row, row + PROBE, candidate), noise)[:, REACH].sum()
+            for candidate in {last_offset, *_candidates(model, row, *window)}
+            if tgt_start <= row + PROBE // 2 + candidate < tgt_stop
+        }
+        if max(fits.values(), default=0) < needed:
+            row, misses = row + PROBE * (1 + misses // 8), misses + 1
+            continue
+        offset, misses, size = max(fits, key=fits.__getitem__), 0, 4 * PROBE
+        following, next_probe = True, row + PROBE
+        while following and row < gap.stop:
+            first, stop = row, min(row + size, gap.stop)
+            scores, centre = with_noise(model.band(first, stop, offset), noise), offset
+            for start, end, found in best_runs(
+                scores, np.full(stop - first, BREAK_COST, np.float32), first, centre
+            ):
+                if (
+                    found is not None
+                    and scores[start - first : end - first, found - centre + REACH].sum() >= needed
+                ):
+                    start, end = max(start, tgt_start - found), min(end, tgt_stop - found)
+                    if start < end:
+                        yield Run(start, end, found)
+                        row, offset, tgt_start = end, found, end + found
+            following, size = row > first, min(2 * (row - first) + 2 * PROBE, _LARGEST_STEP)
+        row = last_found = max(row, next_probe)
+
+
+def _candidates(model: RowModel, row: int, tgt_start: int, tgt_stop: int) -> list[int]:
+    """The offset at which the probe's words are best found among these targets, and that for its lengths."""
+    if tgt_stop - tgt_start < PROBE:
+        return []
+    sides = model.sides
+    src, tgt, digests = sides.words(np.arange(row, row + PROBE), np.arange(tgt_start, tgt_stop))
+    words, gains = model.lexicon.translations(src, digests)
+    # Each target word votes for the place that would bring it opposite a source word which it translates.
+    source_of, gain_of = np.zeros((2, 1 << 16))
+    source_of[words], gain_of[words] = src.sentence_of_each_word(), gains
+    places = tgt.sentence_of_each_word() - source_of[tgt.hashes].astype(int)
+    by_words = np.bincount(places + PROBE, gain_of[tgt.hashes], 1).argmax() - PROBE
+
+    probe, targets = (
+        sides.bins[0, row : row + PROBE].astype(float),
+        sides.bins[1, tgt_start:tgt_stop].astype(float),
+    )
+    sums, squares = (np.convolve(values, np.ones(PROBE), "valid") for values in (targets, targets**2))
+    spreads = np.sqrt(np.maximum(squares - sums**2 / PROBE, 1))
+    by_lengths = (np.correlate(targets, probe - probe.mean(), "valid") / spreads).argmax()
+    return [int(tgt_start + place - row) for place in (by_words, by_lengths)]

@@ -1,0 +1,97 @@
+"""Whether proposed pairs are kept: by words alone, under a dictionary that was learnt from other rows.
+
+Lengths have no say, since they helped to choose, and in sorted text they agree with any choice.
+Pairs are judged in groups that follow each other at one offset, as one short pair shows too little.
+"""
+
+import numpy as np
+
+from lingo_dm.alignment.diagnosis.row_model import RowModel
+from lingo_dm.alignment.diagnosis.slips import FileSpan, spread_out
+
+_BETTER = 3.0  # nats, or odds of 20 to 1
+_EDGE = 3.0
+_CHECKED = 2000  # pairs of one group; more would not change the outcome
+_HALVED = 40  # pairs, from which each half of a group has evidence enough to stand alone
+_FIRST_REACH = 4  # pairs read from each end of a group; most ends are settled by then
+
+
+def confirmed(
+    model: RowModel, partners: np.ndarray, spans: list[FileSpan], suspected: np.ndarray
+) -> np.ndarray:
+    """By source row, given its proposed target row or -1."""
+    kept = partners >= 0
+    groups = _groups(partners, spans)
+    doubted = [(rows, offset) for rows, offset, _, _ in groups if offset or suspected[rows].all()]
+    for (rows, _), better in zip(doubted, _beat_the_old_pairs(model, doubted), strict=True):
+        kept[rows] = better
+    ends = [
+        (rows[::way], offset, rival)
+        for rows, offset, before, after in _groups(np.where(kept, partners, -1), spans)
+        for way, rival in ((1, before), (-1, after))
+        if rival != offset
+    ]
+    for (rows, _, _), count in zip(ends, _uncertain_pairs(model, ends), strict=True):
+        kept[rows[:count]] = False
+    return kept
+
+
+def _groups(partners: np.ndarray, spans: list[FileSpan]) -> list[tuple[np.ndarray, int, int, int]]:
+    """The source rows of each group and its offset, then the offsets before and after it."""
+    groups = []
+    for span in spans:
+        rows = span.start + np.flatnonzero(partners[span.start : span.src_stop] >= 0)
+        if len(rows):
+            members = np.split(rows, np.flatnonzero(np.diff(partners[rows] - rows)) + 1)
+            offsets = [0, *(int(partners[each[0]] - each[0]) for each in members), span.extra_lines]
+            groups += zip(members, offsets[1:], offsets, offsets[2:], strict=False)
+    return groups
+
+
+def _word_scores(model: RowModel, groups: list[tuple[np.ndarray, int]]) -> list[np.ndarray]:
+    """For each (source rows, offset), all in one pass."""
+    if not groups:
+        return []
+    src = np.concatenate([rows for rows, _ in groups])
+    tgt = np.concatenate([rows + offset for rows, offset in groups])
+    return np.split(model.word_scores(src, tgt), np.cumsum([len(rows) for rows, _ in groups])[:-1])
+
+
+def _beat_the_old_pairs(model: RowModel, groups: list[tuple[np.ndarray, int]]) -> list[bool]:
+    """Whether each group is likelier than chance, and than its rows as they stood.
+
+    A long group got its offset from these same words. So its odd rows and its even rows must each prove
+    that offset by themselves: whichever half is taken to have chosen it, the other confirms it.
+    """
+    samples = [(rows[spread_out(len(rows), _CHECKED)], offset) for rows, offset in groups]
+    new, old = _word_scores(model, samples), _word_scores(model, [(rows, 0) for rows, _ in samples])
+    verdicts = []
+    for (rows, offset), proposed, standing in zip(samples, new, old, strict=True):
+        halves = [slice(0, None, 2), slice(1, None, 2)] if len(rows) >= _HALVED else [slice(None)]
+        # Rows that are noise at any offset must not outweigh the translations among them.
+        proposed, standing = np.maximum(proposed, -0.5), np.maximum(standing, -0.5) * (offset != 0)
+        verdicts.append(
+            all(proposed[half].sum() >= max(standing[half].sum(), 0) + _BETTER for half in halves)
+        )
+    return verdicts
+
+
+def _uncertain_pairs(model: RowModel, ends: list[tuple[np.ndarray, int, int]]) -> np.ndarray:
+    """For each (rows from the end inwards, offset, offset beyond that end): how many could have either.
+
+    The break lies behind once some pairs in a row clearly prefer the group's own offset.
+    """
+    counts, pending, reach = np.zeros(len(ends), int), list(range(len(ends))), _FIRST_REACH
+    while pending:
+        own, rival = (
+            _word_scores(model, [(ends[end][0][:reach], ends[end][which]) for end in pending])
+            for which in (1, 2)
+        )
+        for end, gains in zip(pending, map(np.subtract, own, rival), strict=True):
+            totals = np.append(0, np.cumsum(gains))
+            lowest = np.minimum.accumulate(totals)
+            proven = np.append(totals - lowest >= _EDGE, True).argmax()
+            counts[end] = len(gains) if proven == len(totals) else proven - 1
+        pending = [end for end in pending if counts[end] == reach < len(ends[end][0])]
+        reach *= 8
+    return counts
