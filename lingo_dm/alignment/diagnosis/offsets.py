@@ -1,5 +1,6 @@
 """From the scores of rows to runs at one offset: a Viterbi search in a band, which moves when it must."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -37,13 +38,13 @@ def with_noise(scores: np.ndarray, noise: float) -> np.ndarray:
     return np.log(mixed, out=mixed)
 
 
-def best_runs(scores: np.ndarray, costs: np.ndarray, start: int = 0, offset: int = 0) -> list[Run]:
+def best_runs(scores: np.ndarray, costs: np.ndarray) -> list[Run]:
     """The likeliest runs through a band of scores, given the cost of a break before each row."""
     columns = np.empty(len(scores), np.uint8)
     _viterbi(scores, costs, np.empty((3, BAND)), np.empty(scores.shape, np.uint8), columns)
     edges = [0, *(np.flatnonzero(columns[1:] != columns[:-1]) + 1).tolist(), len(scores)]
-    offsets = [*range(offset - REACH, offset + REACH + 1), None]
-    return [Run(start + a, start + b, offsets[columns[a]]) for a, b in pairwise(edges) if a < b]
+    offsets = [*range(-REACH, REACH + 1), None]
+    return [Run(a, b, offsets[columns[a]]) for a, b in pairwise(edges) if a < b]
 
 
 @kernel
@@ -79,42 +80,57 @@ def _viterbi(
             state = record[row, state] % _ENTERED
 
 
-def far_runs(
-    model: RowModel, noise: float, needed: float, gap: Run, tgt_start: int, tgt_stop: int
-) -> Iterator[Run]:
-    """The runs that pair the rows of a gap with these targets, in order, each worth the `needed` nats."""
-    row, last_found, misses = gap.start, gap.start, 0
-    offset, last_offset = tgt_start - gap.start, tgt_stop - gap.stop
+def far_runs(model: RowModel, noise: float, needed: float, gap: Run, targets: range) -> list[Run]:
+    """Runs that pair the rows of a gap with these targets, in order on both sides, each worth `needed` nats."""
+    found: list[Run] = []
+    row, last_found, misses, offset = gap.start, gap.start, 0, targets.start - gap.start
     while row + PROBE <= gap.stop:
         # Look far only after 1, 2, 4... misses, and probe ever more thinly: the text may be unrelated.
         reach = 4 * PROBE + (min(16 * (row - last_found), _FURTHEST) if misses & (misses - 1) == 0 else 0)
-        window = max(tgt_start, row + offset - reach), min(tgt_stop, row + offset + PROBE + reach)
+        window = max(targets.start, row + offset - reach), min(targets.stop, row + offset + PROBE + reach)
         fits = {
             candidate: with_noise(model.band(row, row + PROBE, candidate), noise)[:, REACH].sum()
-            for candidate in {last_offset, *_candidates(model, row, *window)}
-            if tgt_start <= row + PROBE // 2 + candidate < tgt_stop
+            for candidate in sorted({targets.stop - gap.stop, *_candidates(model, row, *window)}, key=abs)
+            if row + PROBE // 2 + candidate in targets
         }
         if max(fits.values(), default=0) < needed:
             row, misses = row + PROBE * (1 + misses // 8), misses + 1
             continue
-        offset, misses, size = max(fits, key=fits.__getitem__), 0, 4 * PROBE
-        following, next_probe = True, row + PROBE
-        while following and row < gap.stop:
-            first, stop = row, min(row + size, gap.stop)
-            scores, centre = with_noise(model.band(first, stop, offset), noise), offset
-            for start, end, found in best_runs(
-                scores, np.full(stop - first, BREAK_COST, np.float32), first, centre
-            ):
-                if (
-                    found is not None
-                    and scores[start - first : end - first, found - centre + REACH].sum() >= needed
-                ):
-                    start, end = max(start, tgt_start - found), min(end, tgt_stop - found)
-                    if start < end:
-                        yield Run(start, end, found)
-                        row, offset, tgt_start = end, found, end + found
-            following, size = row > first, min(2 * (row - first) + 2 * PROBE, _LARGEST_STEP)
-        row = last_found = max(row, next_probe)
+        offset, misses = max(fits, key=fits.__getitem__), 0
+        row = last_found = row + PROBE
+        for start, stop, offset in _follow(model, noise, needed, Run(row - PROBE, gap.stop, offset)):  # noqa: B020
+            found.append(Run(max(start, targets.start - offset), min(stop, targets.stop - offset), offset))
+            row = last_found = max(row, stop)
+    return _in_order([run for run in found if run.size > 0])
+
+
+def _follow(model: RowModel, noise: float, needed: float, rest: Run) -> Iterator[tuple[int, int, int]]:
+    """Runs from the start of `rest` on, with the band moved along to each, until none is found."""
+    row, offset, size = rest.start, rest.offset or 0, 4 * PROBE
+    while row < rest.stop:
+        first, centre = row, offset
+        scores = with_noise(model.band(first, min(first + size, rest.stop), centre), noise)
+        for start, stop, step in best_runs(scores, np.full(len(scores), BREAK_COST, np.float32)):
+            if step is not None and scores[start:stop, REACH + step].sum() >= needed:
+                row, offset = first + stop, centre + step
+                yield first + start, row, offset
+        if row == first:
+            return
+        size = min(2 * (row - first + PROBE), _LARGEST_STEP)
+
+
+def _in_order(runs: list[Run]) -> list[Run]:
+    """Where blocks have changed places, the longer runs are kept."""
+
+    def middle_target(run: Run) -> int:
+        return run.start + run.size // 2 + (run.offset or 0)
+
+    kept: list[Run] = []
+    for run in sorted(runs, key=lambda run: -run.size):
+        place = bisect(kept, run.start, key=lambda run: run.start)
+        if place == bisect(kept, middle_target(run), key=middle_target):
+            kept.insert(place, run)
+    return kept
 
 
 def _candidates(model: RowModel, row: int, tgt_start: int, tgt_stop: int) -> list[int]:

@@ -55,15 +55,15 @@ def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
     sides, spans = Sides.of(rows, measures), _file_spans(rows)
     costs = np.full(len(rows), BREAK_COST, np.float32)
     costs[_starts(rows["doc"])] /= 2  # documents slip whole
-    wanted = int(_TRAINING_LETTERS / lengths_of(measures[spread_out(len(rows), 1000), 0]).mean().clip(20))
+    probes = spread_out(len(rows), 1000)
+    wanted = _TRAINING_LETTERS * len(probes) // int(lengths_of(measures[probes, 0]).clip(20).sum() + 1)
     runs = [Run(0, len(rows), _first_offset(sides, spans))]
     for _ in range(_ROUNDS):
         model = RowModel.learn(sides, *_sample_pairs(sides, runs, wanted))
         scores, files = _follow(model, spans, costs)
         taught, runs = runs, [run for _, file_runs in files for run in file_runs]
-        probes = spread_out(len(rows), 1000)
         old, new = _offsets_at(taught, probes), _offsets_at(runs, probes)
-        if np.mean((old != new) & ~np.isnan(new)) <= _SETTLED:
+        if np.sum((old != new) & ~np.isnan(new)) <= _SETTLED * len(probes):
             break
     return Tracking(model, scores, files)
 
@@ -85,8 +85,8 @@ def _file_spans(rows: pa.Table) -> list[FileSpan]:
 
 def _starts(column: pa.ChunkedArray) -> np.ndarray:
     """The rows at which a column of numbers takes a new value."""
-    values = np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks if len(chunk)])
-    return np.append(0, np.flatnonzero(values[1:] != values[:-1]) + 1)
+    values = np.concatenate([[-1], *(np.from_dlpack(chunk) for chunk in column.chunks if len(chunk))])
+    return np.flatnonzero(values[1:] != values[:-1])
 
 
 def _offsets_at(runs: list[Run], rows: np.ndarray) -> np.ndarray:
@@ -112,7 +112,7 @@ def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
         src, tgt, _ = sides.words(*_sample_pairs(sides, [Run(0, len(sides), offset)], _TRIAL_PAIRS))
         return float(find_links(src, tgt, np.ones(len(src), bool)).strengths.sum())
 
-    longest = max(spans, key=lambda span: span.stop - span.start)
+    longest = max(spans, key=lambda span: span.stop - span.start, default=FileSpan(0, 0, 0))
     return max(dict.fromkeys([0, longest.extra_lines, *range(-REACH, REACH + 1)]), key=association)
 
 
@@ -196,8 +196,8 @@ class _Proof(NamedTuple):
         filled = []
         for before, run, after in zip(runs, runs[1:], runs[2:], strict=False):
             if run.offset is None and far and run.size >= PROBE:
-                targets = run.start + (before.offset or 0), run.stop + (after.offset or 0)
-                for found in far_runs(self.model, self.noise, _SLIP_NATS + self.chances, run, *targets):
+                targets = range(run.start + (before.offset or 0), run.stop + (after.offset or 0))
+                for found in far_runs(self.model, self.noise, _SLIP_NATS + self.chances, run, targets):
                     filled += [Run(run.start, found.start, None), found]
                     run = Run(found.stop, run.stop, None)
             elif (
