@@ -13,16 +13,8 @@ from lingo_dm.alignment.diagnosis.offsets import Run
 from lingo_dm.alignment.diagnosis.result import NOISY, Diagnosis, ProfileBin, Sample, SuspectRange, Verdict
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
 from lingo_dm.alignment.diagnosis.row_model import take
-from lingo_dm.alignment.diagnosis.slips import (
-    FEWEST_ROWS,
-    FileSpan,
-    Tracking,
-    certainty,
-    correlation,
-    rival_column,
-    spread_out,
-    track_offsets,
-)
+from lingo_dm.alignment.diagnosis.slips import FileSpan, certainty, correlation, margins, rival_column
+from lingo_dm.alignment.diagnosis.tracking import FEWEST_ROWS, Tracking, spread_out, track_offsets
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
 from lingo_dm.alignment.scoring import estimate_noise
 from lingo_dm.core.errors import LingoError
@@ -70,18 +62,15 @@ def diagnose_rows(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, s
 
 
 def describe(tracking: Tracking, files: list[tuple[str, str]]) -> Diagnosis:
-    sides = tracking.model.sides
+    sides = tracking.evidence.model.sides
     rows, (src, tgt) = sides.rows, sides.measures.T
     filled = lengths_of(src) > 0
     copied = np.count_nonzero(filled & (src == tgt))
     suspects = _suspects(tracking, files)
     noise = estimate_noise(rows)
-    # In a dialogue each reply is the next row's source. Its rows are in step, and yet no translations.
-    chained = max(np.count_nonzero(filled & (src == np.roll(tgt, shift))) for shift in (1, -1))
-    slipped = any(suspect.offset or suspect.extra_lines for suspect in suspects)
 
     verdict: Verdict
-    if chained >= max(FEWEST_ROWS, _CHAINED * len(rows), 2 * copied) and not slipped:
+    if _is_dialogue(tracking):
         verdict, suspects = "dialogue", []
     elif suspects:
         verdict = "misaligned"
@@ -90,7 +79,7 @@ def describe(tracking: Tracking, files: list[tuple[str, str]]) -> Diagnosis:
     elif (noise.share or 0) > NOISY:
         verdict = "noisy"
     else:
-        verdict = "aligned" if certainty(tracking.scores) > _CERTAIN else "undecided"
+        verdict = "aligned" if certainty(margins(tracking.evidence.scores)) > _CERTAIN else "undecided"
 
     paired = spread_out(len(rows), 20_000)
     paired = paired[sides.informative[paired] & (sides.bins[1, paired] > 0)]
@@ -106,9 +95,33 @@ def describe(tracking: Tracking, files: list[tuple[str, str]]) -> Diagnosis:
         mispaired_anchor_agreement=_agreement(anchors[0], anchors[1][::-1]),
         copied_rows=int(copied),
         suspects=suspects,
-        profile=_profile(tracking.scores),
+        profile=_profile(tracking.evidence.scores),
         noise=noise,
     )
+
+
+def _is_dialogue(tracking: Tracking) -> bool:
+    """Whether targets come back word for word in the next row's source, or the last one's.
+
+    Such rows are in step, and yet no translations. A list of names that has slipped looks the same,
+    but there the rows that are not copied fit that neighbour too.
+    """
+    sides, scores = tracking.evidence.model.sides, tracking.evidence.scores
+    if len(sides) < FEWEST_ROWS or any(span.extra_lines for span, _ in tracking.files):
+        return False
+    rows = 1 + spread_out(len(sides) - 2, 400)
+
+    def repeated(offset: int) -> np.ndarray:
+        src, tgt, _ = sides.words(rows, rows + offset)
+        keys = [words.sentence_of_each_word() << 16 | words.hashes for words in (src, tgt)]
+        missing = np.bincount(keys[1][~np.isin(keys[1], keys[0])] >> 16, minlength=len(rows))
+        return (missing == 0) & (np.diff(tgt.starts) > 0)
+
+    chained, offset = max(((repeated(offset), offset) for offset in (-1, 1)), key=lambda each: each[0].sum())
+    if chained.mean() < _CHAINED or chained.sum() < 2 * repeated(0).sum():
+        return False
+    others = rows[~chained]
+    return certainty(scores[others, REACH + offset] - scores[others, REACH]) < _CERTAIN
 
 
 def _anchors(column: pa.ChunkedArray, rows: np.ndarray) -> list[set[str]]:
@@ -134,7 +147,7 @@ def _profile(scores: np.ndarray) -> list[ProfileBin]:
 
 
 def _suspects(tracking: Tracking, files: list[tuple[str, str]]) -> list[SuspectRange]:
-    rows, suspects = tracking.model.sides.rows, list[SuspectRange]()
+    rows, suspects = tracking.evidence.model.sides.rows, list[SuspectRange]()
     for span, runs in tracking.files:
         for start, stop, offset in _ranges(span, runs):
             shown = min(stop - start, 3) if len(suspects) < _RANGES_WITH_SAMPLES else 0

@@ -17,7 +17,7 @@ from lingo_dm.core.arrays import kernel, number_array
 from lingo_dm.core.workers import open_executor
 
 _BLOCK = 1 << 15  # rows scored at once, which bounds memory
-_WORD_WEIGHT = 0.7  # words come in phrases, so they are not counted in full
+_WORD_WEIGHT = 0.9  # words come in phrases, so they are not counted in full
 _SOFTENING = 8.0  # nats, past which a score grows as its square root: so does its error
 _USUAL_SPREAD, _WIDEST_SPREAD = 0.12, 0.25  # of length ratios; past the second, the pairs are no translations
 _LENGTH_WINDOW = 32  # rows over which lengths must vary to count
@@ -176,8 +176,9 @@ def _combine(
                 max(third, min(second, score)),
             )
         common = max((second + third) * np.float32(0.5), np.float32(0))
+        trust = np.float32(_SOFTENING) / (np.float32(_SOFTENING) + common)  # near-duplicates differ by chance
         for column in range(BAND):
-            score = scores[at, column] - common
+            score = (scores[at, column] - common) * trust
             scores[at, column] = score / np.sqrt(np.float32(1) + abs(score) * np.float32(1 / _SOFTENING))
 
 

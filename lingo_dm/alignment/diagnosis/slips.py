@@ -1,29 +1,26 @@
-"""Which rows are out of step: learn a model, follow the offsets, and keep only what the evidence proves."""
+"""The tests that a run must pass before any row is suspected. What is not disproved stays in step."""
 
-from itertools import groupby, pairwise
+from bisect import bisect_left, bisect_right
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, best_runs, far_runs, with_noise
-from lingo_dm.alignment.diagnosis.row_lexicon import REACH, find_links
-from lingo_dm.alignment.diagnosis.row_model import RowModel, Sides
+from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, far_runs, with_noise
+from lingo_dm.alignment.diagnosis.row_lexicon import REACH
+from lingo_dm.alignment.diagnosis.row_model import RowModel
 from lingo_dm.alignment.features.measures import lengths_of
 
-FEWEST_ROWS = 20  # below this, no row is suspected
-_TRAINING_LETTERS = 1_200_000  # on one side: about 20,000 short sentences; more would hardly help
-_TRIAL_PAIRS = 2500  # from which each first offset is tried
-_ROUNDS = 3
-_SETTLED = 0.15  # a model that was learnt from no greater share of wrong pairs is good enough
-_NOISE_LEVELS = np.array([0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.97])
-_FIRST_NOISE = 0.3  # at most, until the offsets are known: a long slip looks like noise
-_SLIP_NATS = 8.0
-_SUPPORT = 8.0
-_UNRELATED_NATS = 16.0
+# The first two are in nats, on top of the log of the number of rows: each row is a chance of a false alarm.
+_SLIP = 6.0  # odds of 400 to 1 on a whole corpus; the clean ones of the benchmark stay below it
+_UNRELATED = 16.0  # more than for a slip, since no better partner bears the finding out
+_SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which chance seldom gives
+_LINE_COST = 1.5  # nats for each line of offset after the first: lines are mostly lost one at a time
 _LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
+_SHORTEST_UNRELATED = 6  # rows; fewer are scattered noise, which is the noise filter's work
 _SENTENCE_LENGTH = 20  # letters; a shorter line is a word or a label, and a miss there proves nothing
-_AGREEMENT = 2.5  # standard errors
+_SHARED_WORDS = 2.0  # nats, or one rare word: a typical unrelated pair has less
+_AGREEMENT = 2.5  # standard errors by which a passage beats its neighbours, if it is to be spared
 
 
 class FileSpan(NamedTuple):
@@ -42,215 +39,117 @@ class FileSpan(NamedTuple):
         return self.tgt_stop - self.src_stop
 
 
-class Tracking(NamedTuple):
-    """How the rows of a corpus go together."""
-
+class Evidence(NamedTuple):
     model: RowModel
-    scores: np.ndarray  # by (row, offset from -REACH to REACH)
-    files: list[tuple[FileSpan, list[Run]]]  # the runs of a file cover its sources; offset 0 unless disproved
+    scores: np.ndarray  # by (row, offset from -REACH to REACH), with `noise` allowed for
+    noise: float  # the share of rows in step that score like chance
+
+    def support(self, run: Run) -> float:
+        """For a run within REACH."""
+        if run.offset is None:
+            return 0.0
+        return float(self.scores[run.start : run.stop, REACH + run.offset].sum())
 
 
-def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
-    """The model is learnt from the pairing and the pairing from the model, until the two agree."""
-    sides, spans = Sides.of(rows, measures), _file_spans(rows)
-    costs = np.full(len(rows), BREAK_COST, np.float32)
-    costs[_starts(rows["doc"])] /= 2  # documents slip whole
-    probes = spread_out(len(rows), 1000)
-    wanted = _TRAINING_LETTERS * len(probes) // int(lengths_of(measures[probes, 0]).clip(20).sum() + 1)
-    runs = [Run(0, len(rows), _first_offset(sides, spans))]
-    for _ in range(_ROUNDS):
-        model = RowModel.learn(sides, *_sample_pairs(sides, runs, wanted))
-        scores, files = _follow(model, spans, costs)
-        taught, runs = runs, [run for _, file_runs in files for run in file_runs]
-        old, new = _offsets_at(taught, probes), _offsets_at(runs, probes)
-        if np.sum((old != new) & ~np.isnan(new)) <= _SETTLED * len(probes):
-            break
-    return Tracking(model, scores, files)
-
-
-def spread_out(count: int, most: int) -> np.ndarray:
-    """Up to `most` of `count` positions: one from each equal part, at random so as to miss no pattern."""
-    if count <= most:
-        return np.arange(count)
-    return (np.arange(most) * count + np.random.default_rng(0).integers(count - most + 1, size=most)) // most
-
-
-def _file_spans(rows: pa.Table) -> list[FileSpan]:
-    spans = []
-    for start, stop in pairwise([*_starts(rows["file"]).tolist(), len(rows)]):
-        src_stop, tgt_stop = (stop - rows[side][start:stop].null_count for side in ("src", "tgt"))
-        spans.append(FileSpan(start, src_stop, tgt_stop))
-    return spans
-
-
-def _starts(column: pa.ChunkedArray) -> np.ndarray:
-    """The rows at which a column of numbers takes a new value."""
-    values = np.concatenate([[-1], *(np.from_dlpack(chunk) for chunk in column.chunks if len(chunk))])
-    return np.flatnonzero(values[1:] != values[:-1])
-
-
-def _offsets_at(runs: list[Run], rows: np.ndarray) -> np.ndarray:
-    """NaN for a row without a partner."""
-    table = np.array([(-1, -1, None), *runs], float)
-    _, stops, offsets = table[np.searchsorted(table[:, 0], rows, "right") - 1].T
-    return np.where(rows < stops, offsets, np.nan)
-
-
-def _sample_pairs(sides: Sides, runs: list[Run], most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Source rows and their target rows."""
-    src = spread_out(len(sides), most)
-    tgt = src + _offsets_at(runs, src)
-    usable = sides.informative[src] & (tgt >= 0) & (tgt < len(sides))
-    src, tgt = src[usable], tgt[usable].astype(int)
-    return src[sides.bins[1, tgt] > 0], tgt[sides.bins[1, tgt] > 0]
-
-
-def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
-    """The offset at which words go together most. A line lost early leaves too few rows in step to learn from."""
-
-    def association(offset: int) -> float:
-        src, tgt, _ = sides.words(*_sample_pairs(sides, [Run(0, len(sides), offset)], _TRIAL_PAIRS))
-        return float(find_links(src, tgt, np.ones(len(src), bool)).strengths.sum())
-
-    longest = max(spans, key=lambda span: span.stop - span.start, default=FileSpan(0, 0, 0))
-    return max(dict.fromkeys([0, longest.extra_lines, *range(-REACH, REACH + 1)]), key=association)
-
-
-def _follow(
-    model: RowModel, spans: list[FileSpan], costs: np.ndarray
-) -> tuple[np.ndarray, list[tuple[FileSpan, list[Run]]]]:
-    count, informative = len(costs), model.sides.informative
-    if informative.sum() < FEWEST_ROWS:
-        return np.zeros((count, 2 * REACH + 1)), [
-            (span, [Run(span.start, span.src_stop, 0)]) for span in spans
-        ]
-    plain, sample = model.band(0, count), spread_out(count, 20_000)
-    noise = min(_noise_level(plain[sample, REACH]), _FIRST_NOISE)
-    for _ in range(_ROUNDS):
-        scores = with_noise(plain, noise)
-        runs = best_runs(scores, costs)
-        offsets = _offsets_at(runs, sample)
-        # Short gaps are noise too; a long one is a passage to be judged by itself.
-        in_step = (
-            _offsets_at(
-                [run._replace(offset=0) for run in runs if run.offset is not None or run.size < PROBE], sample
-            )
-            == 0
-        )
-        columns = REACH + np.nan_to_num(offsets).astype(int)
-        used, noise = noise, _noise_level(plain[sample, columns][in_step])
-        if noise == used:
-            break
-    proof = _Proof(model, scores, used, np.log(count))
-    starts = np.array([run.start for run in runs])
-    files = []
+def proven_runs(
+    evidence: Evidence, runs: list[Run], spans: list[FileSpan]
+) -> list[tuple[FileSpan, list[Run]]]:
+    """From the likeliest runs through a corpus, those of each file that the evidence bears out."""
+    runs, files = _without_unproven(evidence, runs), []
+    starts = [run.start for run in runs]
     for span in spans:
-        inside = runs[
-            np.searchsorted(starts, span.start, "right") - 1 : np.searchsorted(starts, span.src_stop)
-        ]
-        clipped = [
-            Run(max(start, span.start), min(stop, span.src_stop), offset) for start, stop, offset in inside
-        ]
-        files.append((span, proof.settle(span, [run for run in clipped if run.size > 0])))
-    return scores, files
+        inside = runs[bisect_right(starts, span.start) - 1 : bisect_left(starts, span.src_stop)]
+        inside = [Run(max(run.start, span.start), min(run.stop, span.src_stop), run.offset) for run in inside]
+        inside = [part for each in _between(span, inside) for part in _search_gap(evidence, *each)]
+        files.append((span, _merged([_close_gap(evidence, *each) for each in _between(span, inside)])))
+    return files
 
 
-def _noise_level(scores: np.ndarray) -> float:
-    """The likeliest share of these pairs to be no translation."""
-    return float(max(_NOISE_LEVELS, key=lambda level: with_noise(scores, level).sum(dtype=float)))
+def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
+    """Unproven runs become gaps, and that goes for a few rows that fit in place by chance too."""
+
+    def in_slip(run: Run) -> bool:
+        return run.size <= _LONGEST_BREAK if run.offset is None else run.offset != 0
+
+    chains = [(slipped, list(chain)) for slipped, chain in groupby(runs, in_slip)]
+    gains = np.array([_gain(evidence, chain) for _, chain in chains])
+    needed = _SLIP + np.log(len(evidence.scores) + 1)
+    needed -= np.log(1 + np.count_nonzero(gains >= needed))  # where slips are common, one more is likelier
+    return [
+        run
+        if (gain >= needed if slipped else evidence.support(run) >= _SUPPORT)
+        else run._replace(offset=None)
+        for (slipped, chain), gain in zip(chains, gains, strict=True)
+        for run in chain
+    ]
 
 
-class _Proof(NamedTuple):
-    """The tests that a run must pass before any row is suspected."""
-
-    model: RowModel
-    scores: np.ndarray
-    noise: float
-    chances: (
-        float  # the log of the number of rows: a longer corpus has more stretches that look bad by chance
-    )
-
-    def settle(self, span: FileSpan, runs: list[Run]) -> list[Run]:
-        """The runs of one file, with far offsets filled in, and all that is unproven put back in step."""
-        if len(runs) == 1 and runs[0].offset == 0:
-            return runs
-        proven: list[Run] = []
-        for shifted, group in groupby(
-            runs, lambda run: run.offset != 0 and (run.offset is not None or run.size <= _LONGEST_BREAK)
-        ):
-            chain = list(group)
-            if shifted:
-                proven += chain if self._is_slip(chain) else [Run(chain[0].start, chain[-1].stop, None)]
-            else:
-                proven += [
-                    run if self._support(run) >= _SUPPORT else run._replace(offset=None) for run in chain
-                ]
-        return self._fill_gaps(span, self._fill_gaps(span, proven, far=True), far=False)
-
-    def _fill_gaps(self, span: FileSpan, runs: list[Run], far: bool) -> list[Run]:
-        runs = [
-            Run(span.start, span.start, 0),
-            *_merged(runs),
-            Run(span.src_stop, span.src_stop, span.extra_lines),
-        ]
-        filled = []
-        for before, run, after in zip(runs, runs[1:], runs[2:], strict=False):
-            if run.offset is None and far and run.size >= PROBE:
-                targets = range(run.start + (before.offset or 0), run.stop + (after.offset or 0))
-                for found in far_runs(self.model, self.noise, _SLIP_NATS + self.chances, run, targets):
-                    filled += [Run(run.start, found.start, None), found]
-                    run = Run(found.stop, run.stop, None)
-            elif (
-                run.offset is None
-                and not far
-                and before.offset == after.offset
-                and not self._is_unrelated(run, before.offset or 0)
-            ):
-                run = run._replace(offset=before.offset)
-            filled.append(run)
-        return _merged(filled)
-
-    def _support(self, run: Run) -> float:
-        return (
-            0.0 if run.offset is None else float(self.scores[run.start : run.stop, REACH + run.offset].sum())
-        )
-
-    def _is_slip(self, chain: list[Run]) -> bool:
-        """The shifted pairs must be translations, and far likelier than the rows as they stand."""
-        shifted = [run for run in chain if run.offset]
-        support = sum(map(self._support, shifted)) - BREAK_COST * (len(shifted) - 1)
-        as_paired = self._support(Run(chain[0].start, chain[-1].stop, 0))
-        return bool(shifted) and support >= _SUPPORT and support - as_paired >= _SLIP_NATS + self.chances
-
-    def _is_unrelated(self, gap: Run, offset: int) -> bool:
-        """Sentences that speak against their partners, and agree with them no more than with their neighbours."""
-        sides = self.model.sides
-        if gap.size < 5:
-            return False
-        rows = np.arange(gap.start, gap.stop)[sides.informative[gap.start : gap.stop]]
-        lengths = np.minimum(
-            lengths_of(sides.measures[rows, 0]), lengths_of(sides.measures[rows + offset, 1])
-        )
-        if 2 * np.count_nonzero(lengths >= _SENTENCE_LENGTH) <= len(rows):
-            return False
-        scores = (
-            with_noise(self.model.band(gap.start, gap.stop, offset), self.noise)
-            if offset
-            else self.scores[gap.start : gap.stop]
-        )
-        scores = scores[rows - gap.start]
-        against = -scores[lengths >= _SENTENCE_LENGTH, REACH].sum()
-        if against < _UNRELATED_NATS + self.chances or certainty(scores) > _AGREEMENT:
-            return False
-        # A check with no model, for a passage whose languages or length ratio are unlike the rest's.
-        src, tgt = sides.bins[0, rows], sides.bins[1, rows + offset]
-        paired, *mispaired = (correlation(src, np.roll(tgt, shift)) for shift in (0, 1, -1, 2, -2))
-        return bool(paired - max(np.mean(mispaired), 0) < max(0.15, _AGREEMENT / np.sqrt(len(rows))))
+def _gain(evidence: Evidence, chain: list[Run]) -> float:
+    """By how much the offsets of these runs beat the rows as they stand, if their pairs are translations."""
+    shifted = [run for run in chain if run.offset]
+    support = sum(map(evidence.support, shifted)) - BREAK_COST * (len(shifted) - 1)
+    if not shifted or support < _SUPPORT:
+        return 0.0
+    cost = _LINE_COST * (abs(shifted[0].offset or 0) - 1)
+    return support - cost - evidence.support(Run(chain[0].start, chain[-1].stop, 0))
 
 
 def _merged(runs: list[Run]) -> list[Run]:
-    groups = (list(group) for _, group in groupby((run for run in runs if run.size), lambda run: run.offset))
+    groups = [list(group) for _, group in groupby((run for run in runs if run.size), lambda run: run.offset)]
     return [Run(group[0].start, group[-1].stop, group[0].offset) for group in groups]
+
+
+def _between(span: FileSpan, runs: list[Run]) -> list[tuple[int, Run, int]]:
+    """Each run, with the offsets before and after it. A file starts at 0 and ends at its extra lines."""
+    runs = _merged(runs)
+    offsets = [0, *(run.offset or 0 for run in runs), span.extra_lines]
+    return list(zip(offsets, runs, offsets[2:], strict=False))
+
+
+def _search_gap(evidence: Evidence, before: int, run: Run, after: int) -> list[Run]:
+    """A long gap may be in step at an offset that is out of reach."""
+    if run.offset is not None or run.size < PROBE:
+        return [run]
+    parts, needed = [], _SLIP + np.log(len(evidence.scores))
+    for found in far_runs(
+        evidence.model, evidence.noise, needed, run, range(run.start + before, run.stop + after)
+    ):
+        parts += [Run(run.start, found.start, None), found]
+        run = run._replace(start=found.stop)
+    return [*parts, run]
+
+
+def _close_gap(evidence: Evidence, before: int, run: Run, after: int) -> Run:
+    """A gap with one offset on either hand has that offset too, unless there is evidence against it."""
+    if run.offset is not None or before != after or _is_unrelated(evidence, run.start, run.stop, before):
+        return run
+    return run._replace(offset=before)
+
+
+def _is_unrelated(evidence: Evidence, start: int, stop: int, offset: int) -> bool:
+    """Whether these are sentences that speak against their partners, and show no sign of agreeing."""
+    model, sides = evidence.model, evidence.model.sides
+    if stop - start < _SHORTEST_UNRELATED:
+        return False
+    rows = start + np.flatnonzero(sides.informative[start:stop])
+    shorter = np.minimum(lengths_of(sides.measures[rows, 0]), lengths_of(sides.measures[rows + offset, 1]))
+    sentences = rows[shorter >= _SENTENCE_LENGTH]
+    if 2 * len(sentences) <= len(rows):
+        return False
+    scores = (
+        with_noise(model.band(start, stop, offset), evidence.noise) if offset else evidence.scores[start:stop]
+    )
+    against = -scores[sentences - start, REACH].sum()
+    if against < _UNRELATED + np.log(len(sides)) or certainty(margins(scores)) > _AGREEMENT:
+        return False
+    # Near-duplicates fit their own targets no better than their neighbours', but they do fit.
+    sample = sentences[:: len(sentences) // 1000 + 1]
+    if np.median(model.word_scores(sample, sample + offset)) > _SHARED_WORDS:
+        return False
+    # A check with no model, for a passage whose languages or length ratio are unlike the rest's.
+    src, tgt = sides.bins[0, rows], sides.bins[1, rows + offset]
+    paired, *mispaired = (correlation(src, np.roll(tgt, shift)) for shift in (0, 1, -1, 2, -2))
+    return bool(paired - max(np.mean(mispaired), 0) < max(0.15, _AGREEMENT / np.sqrt(len(rows))))
 
 
 def rival_column(scores: np.ndarray) -> int:
@@ -258,10 +157,14 @@ def rival_column(scores: np.ndarray) -> int:
     return REACH + max((1, 2), key=lambda offset: scores[:, REACH + offset].sum())
 
 
-def certainty(scores: np.ndarray) -> float:
-    """By how many standard errors these rows fit their own targets better than a neighbour's."""
-    margins = scores[:, REACH] - scores[:, rival_column(scores)]
-    return float(margins.sum() / np.sqrt(np.square(margins).sum() + 1))
+def margins(scores: np.ndarray) -> np.ndarray:
+    """By row: how much better it fits its own target than that neighbour."""
+    return scores[:, REACH] - scores[:, rival_column(scores)]
+
+
+def certainty(differences: np.ndarray) -> float:
+    """By how many standard errors these differences are above 0."""
+    return float(differences.sum() / np.sqrt(np.square(differences).sum() + 1))
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:

@@ -6,24 +6,27 @@ Pairs are judged in groups that follow each other at one offset, as one short pa
 
 import numpy as np
 
+from lingo_dm.alignment.diagnosis.offsets import with_noise
 from lingo_dm.alignment.diagnosis.row_model import RowModel
-from lingo_dm.alignment.diagnosis.slips import FileSpan, spread_out
+from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan, certainty
+from lingo_dm.alignment.diagnosis.tracking import spread_out
 
 _BETTER = 3.0  # nats, or odds of 20 to 1
-_EDGE = 3.0
+_EDGE = 3.0  # the same odds, that the break lies behind a pair
+_STEADY = 1.6  # standard errors in each half: chance does it in both once in 300 times
 _CHECKED = 2000  # pairs of one group; more would not change the outcome
-_HALVED = 40  # pairs, from which each half of a group has evidence enough to stand alone
+_HALVED = 100  # pairs, from which each half of a group has evidence enough to stand alone
 _FIRST_REACH = 4  # pairs read from each end of a group; most ends are settled by then
 
 
 def confirmed(
-    model: RowModel, partners: np.ndarray, spans: list[FileSpan], suspected: np.ndarray
+    evidence: Evidence, partners: np.ndarray, spans: list[FileSpan], suspected: np.ndarray
 ) -> np.ndarray:
     """By source row, given its proposed target row or -1."""
     kept = partners >= 0
     groups = _groups(partners, spans)
     doubted = [(rows, offset) for rows, offset, _, _ in groups if offset or suspected[rows].all()]
-    for (rows, _), better in zip(doubted, _beat_the_old_pairs(model, doubted), strict=True):
+    for (rows, _), better in zip(doubted, _beat_the_old_pairs(evidence, doubted), strict=True):
         kept[rows] = better
     ends = [
         (rows[::way], offset, rival)
@@ -31,7 +34,7 @@ def confirmed(
         for way, rival in ((1, before), (-1, after))
         if rival != offset
     ]
-    for (rows, _, _), count in zip(ends, _uncertain_pairs(model, ends), strict=True):
+    for (rows, _, _), count in zip(ends, _uncertain_pairs(evidence.model, ends), strict=True):
         kept[rows[:count]] = False
     return kept
 
@@ -57,22 +60,21 @@ def _word_scores(model: RowModel, groups: list[tuple[np.ndarray, int]]) -> list[
     return np.split(model.word_scores(src, tgt), np.cumsum([len(rows) for rows, _ in groups])[:-1])
 
 
-def _beat_the_old_pairs(model: RowModel, groups: list[tuple[np.ndarray, int]]) -> list[bool]:
+def _beat_the_old_pairs(evidence: Evidence, groups: list[tuple[np.ndarray, int]]) -> list[bool]:
     """Whether each group is likelier than chance, and than its rows as they stood.
 
     A long group got its offset from these same words. So its odd rows and its even rows must each prove
     that offset by themselves: whichever half is taken to have chosen it, the other confirms it.
     """
     samples = [(rows[spread_out(len(rows), _CHECKED)], offset) for rows, offset in groups]
-    new, old = _word_scores(model, samples), _word_scores(model, [(rows, 0) for rows, _ in samples])
+    new = _word_scores(evidence.model, samples)
+    old = _word_scores(evidence.model, [(rows, 0) for rows, _ in samples])
     verdicts = []
-    for (rows, offset), proposed, standing in zip(samples, new, old, strict=True):
-        halves = [slice(0, None, 2), slice(1, None, 2)] if len(rows) >= _HALVED else [slice(None)]
-        # Rows that are noise at any offset must not outweigh the translations among them.
-        proposed, standing = np.maximum(proposed, -0.5), np.maximum(standing, -0.5) * (offset != 0)
-        verdicts.append(
-            all(proposed[half].sum() >= max(standing[half].sum(), 0) + _BETTER for half in halves)
-        )
+    for (rows, offset), *both in zip(samples, new, old, strict=True):
+        proposed, standing = (with_noise(scores, evidence.noise) for scores in both)
+        gains = proposed - standing if offset else proposed
+        steady = len(rows) < _HALVED or min(certainty(gains[::2]), certainty(gains[1::2])) >= _STEADY
+        verdicts.append(steady and min(proposed.sum(), gains.sum()) >= _BETTER)
     return verdicts
 
 

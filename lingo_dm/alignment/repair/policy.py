@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lingo_dm.alignment.diagnosis.diagnose import describe, diagnose_rows
 from lingo_dm.alignment.diagnosis.result import Diagnosis
-from lingo_dm.alignment.diagnosis.slips import Tracking, track_offsets
+from lingo_dm.alignment.diagnosis.tracking import Tracking, track_offsets
 from lingo_dm.alignment.repair.apply import REPAIRED, rebuild
 from lingo_dm.alignment.repair.realign import Pairing, pair_anew
 from lingo_dm.core.errors import LingoError
@@ -75,7 +75,7 @@ def _refuse_or_warn(diagnosis: Diagnosis, name: str, on_misaligned: str, filtere
 def _repair(
     tracking: Tracking, files: list[tuple[str, str]], before: Diagnosis, keep_merged: bool
 ) -> AlignmentCheck:
-    rows, measures = tracking.model.sides.rows, tracking.model.sides.measures
+    rows, measures = tracking.evidence.model.sides.rows, tracking.evidence.model.sides.measures
     beads, refusal = (
         pair_anew(tracking, before.suspect_ranges, keep_merged),
         f"{_name(files)} cannot be repaired",

@@ -15,7 +15,8 @@ from lingo_dm.alignment.aligner.documents import CONFIDENT
 from lingo_dm.alignment.aligner.passes import align_sides
 from lingo_dm.alignment.aligner.word_evidence import WordEvidence
 from lingo_dm.alignment.diagnosis.offsets import Run
-from lingo_dm.alignment.diagnosis.slips import FileSpan, Tracking
+from lingo_dm.alignment.diagnosis.slips import FileSpan
+from lingo_dm.alignment.diagnosis.tracking import Tracking
 from lingo_dm.alignment.features.word_ids import split_words
 from lingo_dm.alignment.repair.confirm import confirmed
 
@@ -58,7 +59,7 @@ class Pairing(NamedTuple):
 
 def pair_anew(tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: bool) -> np.ndarray:
     """The pairs to keep, in order, as rows of a Stretch's fields."""
-    sides = tracking.model.sides
+    sides = tracking.evidence.model.sides
     suspected = np.zeros(len(sides), bool)
     for start, stop in suspects:
         suspected[start:stop] = True
@@ -81,7 +82,7 @@ def pair_anew(tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: 
     partners[beads[single, 0]] = beads[single, 2]
     for start, stop, found in runs:
         partners[start:stop] = np.arange(start, stop) + (found or 0)
-    partners[~confirmed(tracking.model, partners, spans, suspected)] = -1
+    partners[~confirmed(tracking.evidence, partners, spans, suspected)] = -1
     _restore(partners, spans, suspected)
 
     src = np.flatnonzero(partners >= 0)

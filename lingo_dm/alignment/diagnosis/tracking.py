@@ -1,0 +1,119 @@
+"""How the rows of a corpus go together: a model and a pairing, each learnt from the other."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, best_runs, with_noise
+from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, find_links
+from lingo_dm.alignment.diagnosis.row_model import RowModel, Sides
+from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan, proven_runs
+from lingo_dm.alignment.features.measures import lengths_of
+
+FEWEST_ROWS = 20  # that carry evidence; with fewer nothing can be learnt, and no row is suspected
+_TRAINING_LETTERS = 1_000_000  # on one side: about 20,000 short sentences; more would hardly help
+_TRIAL_LETTERS = 100_000  # from which each first offset is tried
+_ROUNDS = 3
+_SETTLED = 0.15  # a model that was learnt from no greater share of wrong pairs is good enough
+# Even a clean corpus has a pair in 70 that scores like chance.
+_NOISE_LEVELS = (0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.97)
+_FIRST_NOISE = 0.3  # at most, until the offsets are known: a long slip looks like noise
+
+
+class Tracking(NamedTuple):
+    evidence: Evidence
+    files: list[tuple[FileSpan, list[Run]]]  # a file's runs cover its sources, at offset 0 unless disproved
+
+
+def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
+    """A corpus that is mostly in step takes one round."""
+    sides, spans = Sides.of(rows, measures), _file_spans(rows)
+    costs = np.full(len(rows), BREAK_COST, np.float32)
+    costs[_starts(rows["doc"])] /= 2  # documents slip whole
+    probes = spread_out(len(rows), 1000)
+    runs = [Run(0, len(rows), _first_offset(sides, spans))]
+    for _ in range(_ROUNDS):
+        model = RowModel.learn(sides, *_sample_pairs(sides, runs, _TRAINING_LETTERS))
+        evidence, found = _follow(model, costs)
+        files = proven_runs(evidence, found, spans)
+        old, runs = _offsets_at(runs, probes), [run for _, file_runs in files for run in file_runs]
+        new = _offsets_at(runs, probes)
+        if np.sum((old != new) & ~np.isnan(new)) <= _SETTLED * len(probes):
+            break
+    return Tracking(evidence, files)
+
+
+def spread_out(count: int, most: int) -> np.ndarray:
+    """Up to `most` of `count` positions: one from each equal part, at random so as to miss no pattern."""
+    if count <= most:
+        return np.arange(count)
+    return (np.arange(most) * count + np.random.default_rng(0).integers(count - most + 1, size=most)) // most
+
+
+def _file_spans(rows: pa.Table) -> list[FileSpan]:
+    spans = []
+    for start, stop in pairwise([*_starts(rows["file"]).tolist(), len(rows)]):
+        src_stop, tgt_stop = (stop - rows[side][start:stop].null_count for side in ("src", "tgt"))
+        spans.append(FileSpan(start, src_stop, tgt_stop))
+    return spans
+
+
+def _starts(column: pa.ChunkedArray) -> np.ndarray:
+    """The rows at which a column of numbers takes a new value."""
+    values = np.concatenate([[-1], *(np.from_dlpack(chunk) for chunk in column.chunks if len(chunk))])
+    return np.flatnonzero(values[1:] != values[:-1])
+
+
+def _offsets_at(runs: list[Run], rows: np.ndarray) -> np.ndarray:
+    """NaN for a row without a partner."""
+    table = np.array([(-1, -1, None), *runs], float)
+    _, stops, offsets = table[np.searchsorted(table[:, 0], rows, "right") - 1].T
+    return np.where(rows < stops, offsets, np.nan)
+
+
+def _sample_pairs(sides: Sides, runs: list[Run], letters: int) -> tuple[np.ndarray, np.ndarray]:
+    """Source rows that hold about so many letters, and their target rows."""
+    lengths = lengths_of(sides.measures[spread_out(len(sides), 1000), 0]).clip(20, 500)
+    src = spread_out(len(sides), letters * len(lengths) // int(lengths.sum() + 1))
+    tgt = src + _offsets_at(runs, src)
+    usable = sides.informative[src] & (tgt >= 0) & (tgt < len(sides))
+    src, tgt = src[usable], tgt[usable].astype(int)
+    return src[sides.bins[1, tgt] > 0], tgt[sides.bins[1, tgt] > 0]
+
+
+def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
+    """The offset at which words go together most. A line lost early leaves too few rows in step to learn from."""
+
+    def association(offset: int) -> float:
+        src, tgt, _ = sides.words(*_sample_pairs(sides, [Run(0, len(sides), offset)], _TRIAL_LETTERS))
+        return float(find_links(src, tgt, np.ones(len(src), bool)).strengths.sum())
+
+    longest = max(spans, key=lambda span: span.stop - span.start, default=FileSpan(0, 0, 0))
+    return max(dict.fromkeys([0, longest.extra_lines, *range(-REACH, REACH + 1)]), key=association)
+
+
+def _follow(model: RowModel, costs: np.ndarray) -> tuple[Evidence, list[Run]]:
+    """The likeliest runs, at the level of scattered noise that they themselves show."""
+    count = len(costs)
+    if model.sides.informative.sum() < FEWEST_ROWS:
+        return Evidence(model, np.zeros((count, BAND)), _FIRST_NOISE), [Run(0, count, 0)]
+    plain, sample = model.band(0, count), spread_out(count, 20_000)
+    noise = min(_noise_level(plain[sample, REACH]), _FIRST_NOISE)
+    for _ in range(_ROUNDS):
+        evidence = Evidence(model, with_noise(plain, noise), noise)
+        runs = best_runs(evidence.scores, costs)
+        # A short gap is noise too. A long one is a passage to be judged by itself.
+        paired = [run if run.offset or run.size >= PROBE else run._replace(offset=0) for run in runs]
+        offsets = _offsets_at(paired, sample)
+        known = ~np.isnan(offsets)
+        noise = _noise_level(plain[sample[known], REACH + offsets[known].astype(int)])
+        if noise == evidence.noise:
+            break
+    return evidence, runs
+
+
+def _noise_level(scores: np.ndarray) -> float:
+    """The likeliest share of these pairs to be no translation."""
+    return max(_NOISE_LEVELS, key=lambda level: with_noise(scores, level).sum(dtype=float))
