@@ -10,7 +10,6 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
 
 from lingo_dm.batching.cutting import Budget
 from lingo_dm.batching.encoded import EncodedPairs
@@ -18,8 +17,8 @@ from lingo_dm.batching.mixing import Mix
 from lingo_dm.batching.subwords import SubwordSampling
 from lingo_dm.cleaning.normalize import Normalizer, as_normalizers, saved_normalizers
 from lingo_dm.cleaning.options import CleaningOptions
-from lingo_dm.core.arrays import strings
 from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import Chunk, listed_sentences
 from lingo_dm.core.validation import (
     Location,
     as_options,
@@ -29,7 +28,7 @@ from lingo_dm.core.validation import (
     require_flag,
     require_type,
 )
-from lingo_dm.formats.lines import read_lines
+from lingo_dm.formats.registry import source_chunks
 from lingo_dm.sources import DataSource, as_source
 from lingo_dm.sources.class_path import IN_MEMORY, plain, withheld_in
 from lingo_dm.sources.corpus import are_pairs, distinct_names
@@ -248,11 +247,12 @@ class DataSettings:
             packed, prepared.vocabs, self.framing, self.mix(packed.sizes_by_source()), sampling
         )
 
-    def sentences_to_translate(self) -> pa.ChunkedArray:
+    def to_translate(self) -> list[Chunk]:
         if self.predict is None:
             raise LingoError("There is nothing to translate. Give `predict`: a file, or a list of sentences.")
-        blocks = [strings(self.predict)] if isinstance(self.predict, list) else read_lines(self.predict)
-        return pa.chunked_array(list(blocks), pa.large_string())
+        if isinstance(self.predict, str):
+            return list(source_chunks(self.predict, self.src_lang, self.tgt_lang))
+        return [listed_sentences(self.predict)]
 
     def input_locations(self) -> list[str]:
         """Every input that the settings name, so that no output takes the place of one."""

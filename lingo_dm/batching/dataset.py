@@ -15,12 +15,13 @@ from torch.utils.data import Dataset
 from lingo_dm.batching.batch import Batch
 from lingo_dm.batching.encoded import EncodedPairs
 from lingo_dm.cleaning.normalize import normalized, saved_normalizers
-from lingo_dm.core.arrays import whole
+from lingo_dm.core.arrays import strings, whole
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.rows import ROWS, RowNumbering, concat_unlike
+from lingo_dm.core.rows import ROWS, Chunk, RowNumbering
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.sources import as_source
 from lingo_dm.store.labels import labelled
+from lingo_dm.store.shards import concat_unlike
 from lingo_dm.store.token_ids import PackedPairs
 from lingo_dm.vocab import Direction, Framing, Vocab, Vocabs
 
@@ -65,23 +66,22 @@ class NMTDataset(Dataset):
 
     @classmethod
     def from_sentences(
-        cls,
-        sentences: pa.Array | pa.ChunkedArray,
-        vocabs: Vocabs,
-        direction: Direction,
-        framing: Framing | None = None,
-        name: str = "the input",
+        cls, chunks: Sequence[Chunk], vocabs: Vocabs, direction: Direction, framing: Framing | None = None
     ) -> Self:
         """Sources to translate, normalized as the training text was. Their targets are empty."""
         vocabs.require_direction(*direction[:2])
+        numbering = RowNumbering()
+        rows = concat_unlike([ROWS.empty_table(), *numbering.tables(chunks)])
+        rows = rows.set_column(1, "tgt", pa.repeat(strings([""])[0], len(rows)))
         for normalizer in saved_normalizers(vocabs.normalize):
-            sentences = normalized(normalizer, whole(sentences))[0]
-        text = pa.table({"src": sentences, "tgt": pa.repeat("", len(sentences))})
+            rows = rows.set_column(0, "src", normalized(normalizer, whole(rows["src"]))[0])
+        text = labelled(rows, "predict", numbering.files, direction)
         encoded = EncodedPairs.from_text(text, vocabs, direction, framing or Framing())
-        for row in np.flatnonzero(encoded.packed.pairs["src"] > MAX_TOKENS)[:1]:
+        lengths = encoded.packed.pairs["src"]
+        for row in np.flatnonzero(lengths > MAX_TOKENS)[:1]:
             raise LingoError(
-                f"{name}, line {row + 1}: {encoded.packed.pairs['src'][row]:,} tokens are past the limit of "
-                f"{MAX_TOKENS:,} for one source. Give each sentence or paragraph a line of its own."
+                f"{text['file'][row]}, line {text['line'][row]} has {lengths[row]:,} tokens, and the limit "
+                f"for one source is {MAX_TOKENS:,}. Give each sentence or paragraph a line of its own."
             )
         return cls.of(encoded)
 

@@ -31,7 +31,9 @@ def run(command: str, argv: list[str]) -> int:
         "--report", type=str, default="data_report", help="Writes REPORT.json and REPORT.html."
     )
     parser.add_argument(
-        "--export", type=str | None, help="A folder for the cleaned splits and the vocabularies."
+        "--export",
+        type=str | None,
+        help="A table for the cleaned splits, or a folder for them and the vocabularies.",
     )
     parser.add_class_arguments(DataSettings, "data")
     for section in _OTHER_SECTIONS:

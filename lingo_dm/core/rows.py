@@ -66,31 +66,30 @@ class Chunk:
         return replace(self, line=self.line[rows], excluded=None, **taken)
 
 
+def listed_sentences(sentences: Sequence[str]) -> Chunk:
+    """Sources to translate, as if they were the lines of a file."""
+    try:
+        texts = strings(sentences)
+    except (AttributeError, UnicodeError) as error:
+        raise LingoError(
+            f"Each sentence to translate must be a string of valid Unicode ({error})."
+        ) from error
+    return Chunk(texts, texts, np.arange(1, len(texts) + 1), "The list of sentences", "")
+
+
 def carried_label(name: str) -> str:
     """A carried column keeps its name, unless one of ours has it."""
     return f"carried_{name}" if name in _TAKEN else name
 
 
+def carried_labels(table: pa.Table) -> list[str]:
+    return [label for label in table.column_names if label not in _TAKEN]
+
+
 def carried_columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     """By the names that the user gave."""
     given = {carried_label(name): name for name in _TAKEN}
-    return {given.get(label, label): table[label] for label in table.column_names if label not in _TAKEN}
-
-
-def concat_unlike(tables: Sequence[pa.Table]) -> pa.Table:
-    """One table from several whose columns differ. A missing column is null; numbers among text are text."""
-    is_text = (
-        field for table in tables for field in table.schema if field.type in (pa.string(), pa.large_string())
-    )
-    texts = {field.name for field in is_text}
-    schemas = (
-        pa.schema(f.with_type(pa.large_string()) if f.name in texts else f for f in t.schema) for t in tables
-    )
-    try:
-        alike = [table.cast(schema) for table, schema in zip(tables, schemas, strict=True)]
-        return pa.concat_tables(alike, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise LingoError(f"A carried column has different types in different places: {error}") from error
+    return {given.get(label, label): table[label] for label in carried_labels(table)}
 
 
 class RowNumbering:

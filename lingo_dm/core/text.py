@@ -143,7 +143,7 @@ def _split(
 PROFILE = np.dtype(
     [
         ("exact", np.uint64),  # a hash of the text in NFC
-        # A hash of its letters, marks and digits without case, or of the text where it has no letter or digit.
+        # A hash of its letters, marks and digits without case, or of the text if it has none.
         ("key", np.uint64),
         ("loose_key", np.uint64),  # the same in NFKC and without variation selectors
         ("bytes", np.int32),
@@ -242,7 +242,7 @@ def _profile(
 
 
 @kernel
-def _lone_marks(data: np.ndarray, start: int, stop: int, words: int) -> int:
+def _lone_marks(data: np.ndarray, start: int, stop: int, words: Any) -> int:
     """ASCII punctuation that stands as a word, as in tokenized or French text. A long text needs no count."""
     count = 0
     for at in range(start, stop if words <= 2 * _PHRASE_WORDS else start):

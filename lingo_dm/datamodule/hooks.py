@@ -26,7 +26,6 @@ from lingo_dm.datamodule.checkpoints import (
 )
 from lingo_dm.datamodule.ranks import data_parallel_ranks, from_preparing_rank, require_agreement
 from lingo_dm.datamodule.trainer_clock import TrainerSampler, on_restore
-from lingo_dm.files.credentials import without_credentials
 from lingo_dm.prepare.cache_key import find_published, publish
 from lingo_dm.prepare.pipeline import prepare
 from lingo_dm.report import Report
@@ -96,7 +95,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
         return self._data.digest, self.seed, self.budget, weights, self.temperature, self.vocab.sampling
 
     def _predict_facts(self) -> object:
-        return self.predict and profile(self.sentences_to_translate())["exact"].sum().item()
+        return self.predict and sum(profile(one.src)["exact"].sum().item() for one in self.to_translate())
 
     def _awaits_checkpoint(self, stage: str | None) -> bool:
         """Lightning loads a checkpoint after these hooks, and its vocabularies may be all that is needed."""
@@ -231,10 +230,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     def predict_dataloader(self) -> DataLoader:
         direction = Direction(self.src_lang, self.tgt_lang, self.predict_tag)
-        name = without_credentials(self.predict) if isinstance(self.predict, str) else "predict"
-        dataset = NMTDataset.from_sentences(
-            self.sentences_to_translate(), self.vocabs, direction, self.framing, name
-        )
+        dataset = NMTDataset.from_sentences(self.to_translate(), self.vocabs, direction, self.framing)
         self._check_weights([])
         return self._loader(ShardedLoader, self._new_sampler(BucketBatchSampler, dataset, shuffle=False))
 

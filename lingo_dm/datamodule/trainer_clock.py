@@ -37,6 +37,7 @@ class TrainerSampler(BucketBatchSampler):
     """
 
     trainer: Trainer
+    _is_resumed = False
 
     @property
     def _trained(self) -> int:
@@ -59,7 +60,7 @@ class TrainerSampler(BucketBatchSampler):
 
     def _succeeds(self, earlier: BucketBatchSampler) -> bool:
         is_ours = isinstance(earlier, TrainerSampler) and earlier.trainer is self.trainer
-        return is_ours  # whose count of batches is then the same
+        return is_ours and (self._trained > 0 or earlier._is_resumed)  # type: ignore[attr-defined]
 
     def resume(self, position: dict[str, Any], checkpoint: dict[str, Any]) -> None:
         """Go on from the position, and mend the counters that the Trainer is about to read beside it."""
@@ -67,6 +68,7 @@ class TrainerSampler(BucketBatchSampler):
         if not progress or progress["total"]["processed"] != position["count"]:
             return
         self.load_state_dict(position)
+        self._is_resumed = True
         current, limit = progress["current"], self.trainer.limit_train_batches
         # A requeue saves in mid-step. That batch comes again, and must not be counted twice.
         if current["ready"] > current["processed"]:

@@ -21,7 +21,7 @@ def refuse_long_rows(name: str, dataset: NMTDataset) -> None:
     lengths = np.maximum(*dataset.encoded.lengths())
     if len(long := np.flatnonzero(lengths > MAX_TOKENS)):
         row = int(long[0])
-        line = dataset.packed.text["src_line"][int(dataset.packed.pairs["row"][row])]
+        line = dataset.packed.labelled()["line"][row]
         raise LingoError(
             f"{name}, line {line} ({dataset.src_sentences[row][:40]!r}) has {lengths[row]:,} tokens on one "
             f"side, and this model takes {MAX_TOKENS:,}. Split it into sentences, or remove it."

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pyarrow as pa
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
@@ -13,6 +12,7 @@ from lingo_dm.batching.batch import Batch
 from lingo_dm.batching.cutting import Budget, cut_in_order
 from lingo_dm.batching.dataset import NMTDataset
 from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import listed_sentences
 from lingo_dm.datamodule.checkpoints import vocabs_from_state, vocabs_to_state
 from lingo_dm.model.decoding import search
 from lingo_dm.model.long_rows import parts, refuse_long_rows
@@ -220,7 +220,7 @@ class Translator(LightningModule):
         if isinstance(sentences, str):
             raise LingoError("translate takes a list of sentences: put the string in one.")
         dataset = NMTDataset.from_sentences(
-            pa.array(sentences, pa.large_string()), self._known_vocabs(), Direction("src", tgt_lang or "tgt")
+            [listed_sentences(list(sentences))], self._known_vocabs(), Direction("src", tgt_lang or "tgt")
         )
         lengths = dataset.encoded.lengths()[0]
         order = lengths.argsort(kind="stable")

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from lingo_dm.cleaning.pair_filter import PairFilter, reason_of, rejected_by
-from lingo_dm.core.rows import concat_unlike
 from lingo_dm.core.workers import progress, run_all
 from lingo_dm.store.cache import Cache, Facts
 from lingo_dm.store.parts import LEDGER_FILE, Part, each_shard
-from lingo_dm.store.shards import Shard, select_rows
+from lingo_dm.store.shards import Shard, concat_unlike, select_rows
 
 
 def clean(part: Part, rules: Sequence[PairFilter], cache: Cache, executor: Executor) -> Part:

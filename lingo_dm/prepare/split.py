@@ -144,8 +144,8 @@ class Splitter:
 
 def _too_many(counts: dict[str, int], available: int) -> LingoError:
     return LingoError(
-        f"val ({counts['val']:,}) and test ({counts['test']:,}) would take all {available:,} pairs that are left "
-        "after cleaning and may be held out. Hold out fewer, or give them files of their own."
+        f"val ({counts['val']:,}) and test ({counts['test']:,}) would take all {available:,} pairs that "
+        "are left after cleaning and may be held out. Hold out fewer, or give them files of their own."
     )
 
 

@@ -37,7 +37,7 @@ _LOSS_REMEDIES = {
     "too_long": "Raise max_length, or split the text into sentences with Corpus(split_sentences=True).",
     "duplicate": "Check that no file is given twice; cleaning.drop_duplicates=False keeps them.",
     "empty": "Check the columns, and that the text has been translated.",
-    "copy": "Check the columns, and that the text has been translated; cleaning.drop_copies=False keeps them.",
+    "copy": "Check the columns, and that the text is translated; cleaning.drop_copies=False keeps them.",
     "length_ratio": "Check that the sides are in step; cleaning.max_ratio=None keeps them.",
     "leakage": "Check that val and test are not part of train, or hold out less.",
     "malformed": "Check the corpus's delimiter and quoting.",
@@ -51,11 +51,9 @@ def heavy_losses(sources: Sequence[Mapping[str, Any]]) -> Iterator[str]:
             if reason != "where" and count >= max(_FEWEST_ROWS, _HEAVY_LOSS * source["read"]):
                 row = source["samples"][reason][0]
                 yield (
-                    f"{source['name']}: {count:,} of {source['read']:,} rows are dropped as {reason}, such as "
-                    f"{_example(row['file'], row['line'], row['src'] or row['tgt'])}. "
-                    + _LOSS_REMEDIES.get(
-                        reason, "See report.dropped; Corpus(cleaning=...) sets one corpus's rules."
-                    )
+                    f"{source['name']}: {count:,} of {source['read']:,} rows are dropped as {reason}, "
+                    f"such as {_example(row['file'], row['line'], row['src'] or row['tgt'])}. "
+                    + _LOSS_REMEDIES.get(reason, "Corpus(cleaning=...) sets a corpus's own rules.")
                 )
 
 
@@ -110,9 +108,9 @@ def _empty_references(part: Part) -> Iterator[str]:
     if len(empty := rows.filter(~is_visible(whole(rows["tgt"])))):
         first = empty.slice(0, 1).to_pylist()[0]
         yield (
-            f"{part.name}: {len(empty):,} of {len(rows):,} references in {part.role} are empty, such as that of "
-            f"{_example(part.files[first['file']][0], first['src_line'], first['src'])}. They lower every "
-            "score: fill them in, or remove their rows."
+            f"{part.name}: {len(empty):,} of {len(rows):,} references in {part.role} are empty, such as "
+            f"that of {_example(part.files[first['file']][0], first['src_line'], first['src'])}. They "
+            "lower every score: fill them in, or remove their rows."
         )
 
 
@@ -179,9 +177,7 @@ def _swapped_sides(samples: Sequence[_Sample]) -> Iterator[str]:
             continue
         found = np.array([[True], [False]]).repeat(len(sample.rows), axis=1)
         remedy = "Exchange its src_col and tgt_col, its two files, or src_lang and tgt_lang."
-        yield sample.notice(
-            found, f"were looked at, and the sides seem swapped against {evidence}, with sources", remedy
-        )
+        yield sample.notice(found, f"seem to have swapped sides, against {evidence}; with sources", remedy)
 
 
 def _unicode_forms(samples: Sequence[_Sample]) -> Iterator[str]:

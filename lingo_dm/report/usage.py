@@ -83,8 +83,8 @@ class Usage:
                 example, enough = vocab.id_to_token(rare[-1]), len(vocab) - len(rare)
         if found:
             yield (
-                f"{' and '.join(found)} occur fewer than {_RARE} times in train, such as {example!r}, and will "
-                f"hardly be learnt. Lower vocab.size, to about {enough:,}."
+                f"{' and '.join(found)} occur fewer than {_RARE} times in train, such as {example!r}, "
+                f"and will hardly be learnt. Lower vocab.size, to about {enough:,}."
             )
 
 

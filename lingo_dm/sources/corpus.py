@@ -2,13 +2,13 @@
 
 import dataclasses
 import math
-import numbers
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice, takewhile
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 import xxhash
 
@@ -20,7 +20,7 @@ from lingo_dm.files.stamps import Folder, digest, stamp_paths
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.formats.records import read_records
-from lingo_dm.formats.registry import read_files
+from lingo_dm.formats.registry import read_files, uses_registered_format
 from lingo_dm.formats.tables import is_table, read_in_memory
 from lingo_dm.sources.base import DataSource
 from lingo_dm.sources.class_path import from_config
@@ -96,7 +96,7 @@ class Corpus(DataSource):
             )
         if (
             isinstance(weight, bool)
-            or not isinstance(weight, numbers.Real)
+            or not isinstance(weight, int | float | np.number)
             or not 0 <= float(weight) < math.inf
         ):
             raise LingoError(f"weight is {weight!r}, but must be a number that is not negative.")
@@ -182,6 +182,8 @@ class Corpus(DataSource):
             return super().fingerprint(src_lang, tgt_lang, memory)
         options = self._options(src_lang, tgt_lang)
         if locations := self._locations(options):
+            if uses_registered_format(locations, self.format):  # whose reader is users' code
+                return None
             return digest(options, self.format, self._where, locations, stamp_paths(locations, memory))
         numbering, content = RowNumbering(), xxhash.xxh3_128()
         for table in chain(numbering.tables(self.chunks(src_lang, tgt_lang)), numbering.skipped):
@@ -190,11 +192,9 @@ class Corpus(DataSource):
         return digest(options, self.name, numbering.notes, content.hexdigest())
 
     def _options(self, src_lang: str, tgt_lang: str) -> ReadOptions:
-        of_files = {
-            name: getattr(self, name) for name in ("encoding", "delimiter", "quoting", "header", "sheet")
-        }
-        of_files.update({"columns": self._carried} if self._carried else {})
-        return dataclasses.replace(super()._options(src_lang, tgt_lang), **of_files)
+        names = "encoding", "delimiter", "quoting", "header", "sheet"
+        of_files = {name: getattr(self, name) for name in names}
+        return dataclasses.replace(super()._options(src_lang, tgt_lang), columns=self._carried, **of_files)
 
     def _locations(self, options: ReadOptions) -> list[str]:
         if not isinstance(self.path, str):

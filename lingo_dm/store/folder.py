@@ -3,6 +3,7 @@
 docs/architecture.md lists its files. Its text stays in the folders of the earlier steps.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -14,11 +15,11 @@ import pyarrow as pa
 import xxhash
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.rows import SIDES, carried_columns, carried_label, concat_unlike
+from lingo_dm.core.rows import ROWS, carried_columns, carried_labels
 from lingo_dm.store.cache import Cache, Facts, Step
 from lingo_dm.store.labels import labelled
 from lingo_dm.store.parts import Part, each_shard
-from lingo_dm.store.shards import select_rows
+from lingo_dm.store.shards import concat_unlike, select_rows
 from lingo_dm.store.token_ids import PAIR, PackedPairs, Segment
 from lingo_dm.vocab import Vocab, Vocabs
 
@@ -84,15 +85,14 @@ class Prepared:
 
     @cached_property
     def text(self) -> pa.Table:
-        return pa.concat_tables(shard.read().select(SIDES) for _, shard, _ in each_shard(self.parts))
+        return pa.concat_tables(shard.read().select(ROWS.names) for _, shard, _ in each_shard(self.parts))
 
     @cached_property
-    def carried_schema(self) -> pa.Schema:
-        """Of all corpora, so that every batch of a run has the same columns."""
-        empty = concat_unlike([shard.read()[:0] for _, shard, _ in each_shard(self.parts)])
-        return pa.schema(
-            (carried_label(name), column.type) for name, column in carried_columns(empty).items()
-        )
+    def carried(self) -> pa.Table:
+        """For every row, the carried columns of all corpora, so that each batch of a run has the same."""
+        tables = (shard.read() for _, shard, _ in each_shard(self.parts))
+        joined = concat_unlike([rows.select(["file", *carried_labels(rows)]) for rows in tables])
+        return joined.drop_columns("file")
 
     def split(self, split: str) -> dict[str, "MappedPairs"]:
         return {one.name: MappedPairs(self, one) for one in self.sets if one.split == split}
@@ -115,24 +115,31 @@ class MappedPairs(PackedPairs):
     def text(self) -> pa.Table:  # type: ignore[override]
         return self._prepared.text
 
-    def _shards(self, columns: list[str] | None = None) -> Iterator[tuple[Part, pa.Table]]:
-        """The set's rows in each shard, with every corpus's carried columns."""
-        rows, empty = self.pairs["row"], self._prepared.carried_schema.empty_table()
-        for part, shard, span in each_shard(self._prepared.parts):
-            chosen = np.zeros(shard.size, np.bool_)
-            chosen[rows[slice(*np.searchsorted(rows, (span.start, span.stop)))] - span.start] = True
-            table = concat_unlike([empty, shard.read()]) if empty.num_columns else shard.read()
-            yield part, select_rows(table if columns is None else table.select(columns), chosen)
+    def _chosen(self, span: slice) -> np.ndarray:
+        """Which of these rows of the run are in the set."""
+        rows, chosen = self.pairs["row"], np.zeros(span.stop - span.start, np.bool_)
+        chosen[rows[bisect_left(rows, span.start) : bisect_left(rows, span.stop)] - span.start] = True
+        return chosen
 
     def labelled_shards(self) -> Iterator[pa.Table]:
-        return (labelled(rows, part.name, part.files, part.direction) for part, rows in self._shards())
+        carried = self._prepared.carried
+        for part, shard, span in each_shard(self._prepared.parts):
+            rows = shard.read()
+            rows = rows.drop_columns(carried_labels(rows))
+            for label in carried.column_names:
+                rows = rows.append_column(label, carried[label][span])
+            yield labelled(select_rows(rows, self._chosen(span)), part.name, part.files, part.direction)
 
     def labelled(self) -> pa.Table:
         return pa.concat_tables(self.labelled_shards())
 
     def carried(self) -> dict[str, pa.ChunkedArray]:
-        labels = self._prepared.carried_schema.names
-        return carried_columns(pa.concat_tables(rows for _, rows in self._shards(labels))) if labels else {}
+        carried = self._prepared.carried
+        return (
+            carried_columns(select_rows(carried, self._chosen(slice(0, len(carried)))))
+            if carried.columns
+            else {}
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return MappedPairs, (self._prepared, self._stored)

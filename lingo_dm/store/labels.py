@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from lingo_dm.core.rows import DOC_NAME, LABELS, ROWS, origins
+from lingo_dm.core.rows import DOC_NAME, LABELS, carried_labels, origins
 from lingo_dm.vocab import Direction
 
 
@@ -17,6 +17,6 @@ def labelled(rows: pa.Table, corpus: str, files: Sequence[tuple[str, str]], dire
         for text in (corpus, src_lang, tgt_lang, tag, None)
     )
     doc = rows[DOC_NAME] if DOC_NAME in rows.column_names else no_doc
-    carried = [label for label in rows.column_names if label not in (*ROWS.names, DOC_NAME)]
+    carried = carried_labels(rows)
     columns = [rows["src"], rows["tgt"], name, *origins(rows, files), *constants, doc]
     return pa.table([*columns, *rows.select(carried).columns], [*LABELS, *carried])

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.core.rows import concat_unlike
 from lingo_dm.files.stamps import digest
 from lingo_dm.store.cache import Cache, Step
 from lingo_dm.store.ledger import SPLITS, Ledger
-from lingo_dm.store.shards import Shard, read_table
+from lingo_dm.store.shards import Shard, concat_unlike, read_table
 from lingo_dm.vocab import Direction
 
 # Raise this with any change that makes a step give another result from the same inputs.

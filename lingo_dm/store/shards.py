@@ -2,15 +2,15 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.core.rows import concat_unlike
 from lingo_dm.core.text import squeeze_spaces
+from lingo_dm.formats.carried import settle_types
 
 SHARD_BYTES = 32 << 20  # large enough to repay a task, and small enough that each core gets many
 _ROWS_WORTH_A_SLICE = 200
@@ -48,6 +48,11 @@ class Shard:
         text = self.read()[name].chunk(0)
         text = text if rows is None or rows.all() else text.filter(rows)
         return text if self.squeezed else squeeze_spaces(text)[0]
+
+
+def concat_unlike(tables: Sequence[pa.Table]) -> pa.Table:
+    """One table from several whose carried columns may differ."""
+    return pa.concat_tables(settle_types(tables))
 
 
 def spool(tables: Iterable[pa.Table], folder: Path) -> Iterator[Shard]:

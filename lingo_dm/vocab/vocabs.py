@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.languages import closeness, without_region
+from lingo_dm.core.languages import UNNAMED, standard_code
 from lingo_dm.vocab.base import Vocab
 from lingo_dm.vocab.tags import target_languages
 
@@ -58,6 +58,6 @@ class Vocabs(_Sides):
 
 def _among(language: str, known: list[str]) -> bool:
     """The names src and tgt stand for languages that nobody has named."""
-    if {language, *known} & {"src", "tgt"}:
+    if {language, *known} & set(UNNAMED):
         return True
-    return any(closeness(without_region(language), without_region(one)) for one in known)
+    return language in known or (standard_code(language) or language) in map(standard_code, known)

@@ -8,7 +8,7 @@ from support import Recorder, module_of, pairs_of, quiet_trainer, tiny_translato
 
 from examples.own_model import GRUTranslator
 from examples.toy_corpus import toy_pairs
-from lingo_dm import CleaningOptions, Corpus, LingoError, NMTDataModule, VocabOptions
+from lingo_dm import CleaningOptions, Corpus, LingoError, LingoWarning, NMTDataModule, VocabOptions
 from lingo_dm.model import Translator
 
 OTHER = [(en.upper(), de.upper()) for en, de in toy_pairs(100, 3)]
@@ -151,3 +151,86 @@ def test_a_model_of_ones_own_meets_new_data_through_the_checkpoints_datamodule(t
         ]
         > 0
     )
+
+
+def test_a_model_of_ones_own_carries_its_vocabulary_past_a_grown_corpus(tmp_path):
+    first = module_of(tmp_path)
+    path = trained(tmp_path, GRUTranslator(8), first)
+    grown = module_of(tmp_path, [*toy_pairs(400), *OTHER])
+    assert grown.src_vocab != first.src_vocab and len(grown.src_vocab) == len(first.src_vocab)
+    quiet_trainer(tmp_path).validate(GRUTranslator.load_from_checkpoint(path), grown, verbose=False)
+    assert grown.val_dataset.src_vocab == first.src_vocab
+
+
+def test_weights_of_unknown_vocabulary_are_warned_of(tmp_path, recwarn):
+    path = trained(tmp_path, Recorder(), module_of(tmp_path))
+    quiet_trainer(tmp_path).validate(Recorder(), module_of(tmp_path), ckpt_path=path, verbose=False)
+    assert not [one for one in recwarn if one.category is LingoWarning]
+    with pytest.warns(LingoWarning, match="CarriesVocabs"):
+        quiet_trainer(tmp_path).validate(
+            Recorder.load_from_checkpoint(path), module_of(tmp_path), verbose=False
+        )
+
+
+def test_another_direction_is_refused(tmp_path):
+    path = trained(tmp_path, tiny_translator(), module_of(tmp_path))
+    backwards = {"src_lang": "de", "tgt_lang": "en", "predict": ["Hund"]}
+    for call in ("fit", "validate", "predict"):
+        with pytest.raises(LingoError, match="trained on en-de, but the data is de-en"):
+            getattr(quiet_trainer(tmp_path), call)(
+                Translator.load_from_checkpoint(path), module_of(tmp_path, **backwards)
+            )
+    with pytest.raises(LingoError, match="trained on en-de"):
+        Translator.load_from_checkpoint(path).translate(["Hund"], tgt_lang="en")
+    spelt_otherwise = NMTDataModule(src_lang="eng_Latn", tgt_lang="de-DE", predict=["dog"])
+    assert len(quiet_trainer(tmp_path).predict(tiny_translator(), spelt_otherwise, ckpt_path=path)) == 1
+
+
+def test_a_checkpoint_is_loaded_once_and_as_the_trainer_is_told(tmp_path, monkeypatch):
+    module_of(tmp_path)
+    path = trained(tmp_path, Recorder(), dm := Subclass(str(tmp_path)))
+    torch.save({**torch.load(path), "mine": tmp_path}, path)  # a Path, which weights_only refuses
+    loads, load = [], torch.load
+    monkeypatch.setattr(torch, "load", lambda *args, **kwargs: loads.append(1) or load(*args, **kwargs))
+    parent = module_of(tmp_path)
+    quiet_trainer(tmp_path).validate(Recorder(), parent, ckpt_path=path, weights_only=False, verbose=False)
+    assert parent.vocabs == dm.vocabs and len(loads) == 1
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        lambda all: sum(all) / len(all),
+        lambda all: torch.stack(all).mean(0),
+        lambda all: sum(one / 7 for one in all),
+    ],
+)
+def test_a_plain_mean_of_checkpoints_loads(tmp_path, mean):
+    path = trained(tmp_path, model := tiny_translator(), module_of(tmp_path))
+    checkpoint = torch.load(path)
+    checkpoint["state_dict"] = {name: mean([value] * 7) for name, value in checkpoint["state_dict"].items()}
+    torch.save(checkpoint, path)
+    assert Translator.load_from_checkpoint(path).vocabs == model.vocabs
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", '{"en": "Anna", "id": 1}\n{"en": "Boris"}\n'),
+        ("a.csv", "de,en\nx,Anna\ny,Boris\n"),
+        ("a.txt", "Anna\nBoris"),
+    ],
+)
+def test_predict_takes_the_source_side_of_a_table_or_a_list(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    for predict in (tmp_path / name, ["Anna", "Boris"]):
+        assert module_of(tmp_path, predict=predict).predict_dataloader().dataset.src_sentences == [
+            "Anna",
+            "Boris",
+        ]
+
+
+def test_a_huge_line_to_translate_is_refused_by_its_number(tmp_path):
+    (tmp_path / "a.tsv").write_text("en\tde\nAnna\tx\n" + "Anna sees " * 19_000 + "\ty\n")
+    with pytest.raises(LingoError, match=r"a\.tsv, line 3 has .* limit"):
+        module_of(tmp_path, predict=tmp_path / "a.tsv").predict_dataloader()

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 import torch
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import LambdaCallback, ModelCheckpoint
 from support import Recorder, module_of, python, quiet_trainer, tiny_translator, write_pairs
 
 from examples.toy_corpus import toy_pairs
@@ -122,3 +122,42 @@ def test_the_weights_are_the_same_after_a_real_kill(tmp_path):
         trainer = quiet_trainer(tmp_path, max_epochs=3, accumulate_grad_batches=2, limit_val_batches=0)
         trainer.fit(models[-1], module_of(tmp_path), ckpt_path=ckpt_path)
     torch.testing.assert_close(*(model.state_dict() for model in models), rtol=0, atol=0)
+
+
+class OneCycle(Recorder):
+    def configure_optimizers(self):
+        self.planned = self.trainer.estimated_stepping_batches
+        return super().configure_optimizers()
+
+
+@pytest.mark.parametrize("budget", [{"max_tokens": 512}, {"max_tokens": 256}, {"batch_size": 50}])
+def test_asking_for_the_number_of_steps_does_not_disturb_a_resume(tmp_path, budget):
+    first = run(tmp_path, module_of(tmp_path), "step", max_steps=5)
+    trainer, model = quiet_trainer(tmp_path, max_epochs=1), OneCycle()
+    trainer.fit(model, module_of(tmp_path, **budget), ckpt_path=tmp_path / "saved/4.ckpt")
+    assert sorted(row for rows, _, _ in first.seen[:4] + model.seen for row in rows) == list(range(380))
+
+
+@pytest.mark.parametrize("step", [0, 3, -1])
+def test_a_requeue_in_mid_step_adds_no_step_then_or_later(tmp_path, step):
+    whole = run(tmp_path, module_of(tmp_path, 200), max_epochs=2)
+    step %= len(whole.seen) // 2
+    requeue = LambdaCallback(
+        on_before_backward=lambda trainer, *_: (
+            trainer.global_step == step and trainer.save_checkpoint(tmp_path / "hpc.ckpt")
+        )
+    )
+    quiet_trainer(tmp_path, max_epochs=1, callbacks=[requeue], enable_checkpointing=False).fit(
+        Recorder(), module_of(tmp_path, 200)
+    )
+    resumed = run(tmp_path, module_of(tmp_path, 200), "step", tmp_path / "hpc.ckpt", max_epochs=2)
+    assert (resumed.seen, resumed.epochs) == (whole.seen[step:], whole.epochs[step:])
+    for path in (tmp_path / "saved").iterdir():
+        later = run(tmp_path, module_of(tmp_path, 200), ckpt_path=path, max_epochs=2)
+        assert (later.seen, later.epochs) == (whole.seen[int(path.stem) :], whole.epochs[int(path.stem) :])
+
+
+def test_other_data_is_noted_at_the_end_of_an_epoch_too(tmp_path):
+    run(tmp_path, module_of(tmp_path), "epoch", max_epochs=1)
+    with pytest.warns(LingoWarning, match="data, its seed or its mix has changed"):
+        run(tmp_path, module_of(tmp_path, 300), ckpt_path=next((tmp_path / "saved").iterdir()), max_epochs=2)
