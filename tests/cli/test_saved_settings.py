@@ -208,6 +208,9 @@ def test_a_secret_argument_is_not_saved_but_asked_for_again(capfd):
     again = ["fit", "--config=lightning_logs/version_0/config.yaml"]
     assert main(again) == 2 and "accessToken" in capfd.readouterr().err
     assert main([*again, token]) == 0
+    weights = f"--ckpt_path={next(Path().rglob('*.ckpt'))}"
+    assert main(["test", weights, *CPU, "--data.test=5"]) == 2 and "accessToken" in capfd.readouterr().err
+    assert main(["predict", again[1], weights, "--data.predict=train.en"]) == 0
 
 
 @pytest.mark.parametrize("command", ["fit", "prepare", "diagnose"])
