@@ -3,7 +3,6 @@
 import os
 import pickle
 from collections.abc import Iterator, Mapping
-from enum import Enum
 from itertools import count
 from typing import Any
 
@@ -17,7 +16,7 @@ from lightning.pytorch.utilities import rank_zero_info
 
 from lingo_dm.core.errors import LingoError
 from lingo_dm.files.atomic import atomic_write
-from lingo_dm.files.credentials import HIDDEN, is_secret_name, without_credentials
+from lingo_dm.sources.class_path import plain, withheld_in
 
 _SPLITS = {"validate": "val", "test": "test", "predict": "predict"}
 _ARGUMENTS = ("init_args", "dict_kwargs")  # under these keys stand the arguments of a class
@@ -34,7 +33,6 @@ class SaveConfig(SaveConfigCallback):
         if not trainer.is_global_zero:
             return
         config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
-        config["data"] = self.config.data  # the parser may dump a list or a class as one string
         if config["ckpt_path"] is None:
             del config["ckpt_path"]  # or it would undo a --ckpt_path that is typed before --config
         content = yaml.safe_dump(_without_secrets(config), sort_keys=False, allow_unicode=True).encode()
@@ -54,19 +52,13 @@ def _content(path: str) -> bytes | None:
 
 
 def _without_secrets(value: Any, name: str = "", is_argument: bool = False) -> Any:
-    """In plain types. Only a class's arguments are judged by their names: a val set may be called `auth`."""
-    if isinstance(value, Namespace | dict):
-        items = (value.as_dict() if isinstance(value, Namespace) else value).items()
+    """Only a class's arguments are judged by their names: a val set may be called `auth`."""
+    if isinstance(value, dict):
         is_argument |= name in _ARGUMENTS
-        return {
-            key: _without_secrets(item, str(key), is_argument) for key, item in items if key != "__path__"
-        }
-    if isinstance(value, list | tuple | set):
+        return {key: _without_secrets(item, str(key), is_argument) for key, item in value.items()}
+    if isinstance(value, list):
         return [_without_secrets(item, name, is_argument) for item in value]
-    if isinstance(value, int | float | None):
-        return value
-    text = value.name if isinstance(value, Enum) else str(value)
-    return HIDDEN if is_argument and is_secret_name(name) else without_credentials(text)
+    return plain(value, name, is_argument)
 
 
 def texts_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
@@ -105,6 +97,8 @@ def inherited_data(command: str, saved: dict[str, Any], given: dict[str, Any]) -
     unwanted = {"scheduler", "pin_memory"}  # these were the other machine's
     if not os.path.isdir(saved.get("cache_dir") or ""):
         unwanted.add("cache_dir")
+    if command != "predict":
+        unwanted |= {"predict", "predict_tag"}
     if given.keys() & {"max_tokens", "batch_size"}:
         unwanted |= {"max_tokens", "batch_size"}
     split = _SPLITS[command]
@@ -114,4 +108,7 @@ def inherited_data(command: str, saved: dict[str, Any], given: dict[str, Any]) -
     inherited = {name: value for name, value in saved.items() if name not in unwanted | given.keys()}
     for group in {"vocab", "cleaning"} & given.keys() & saved.keys() - unwanted:
         inherited[group] = {name: value for name, value in saved[group].items() if name not in given[group]}
+    for key, marker in withheld_in(inherited, "data").items():
+        remedy = "Give the full URL again" if "://" in marker else "Give it again"
+        raise LingoError(f"{key} is {marker}: a checkpoint holds no secret, function or table. {remedy}.")
     return inherited

@@ -108,6 +108,7 @@ class _CLI(LightningCLI):
                 )
 
     def before_fit(self) -> None:
+        self.datamodule.require_complete()
         if not self.datamodule.train:
             raise LingoError("There is no training data: give --data.train, or a --config that has it.")
 

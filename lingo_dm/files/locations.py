@@ -202,6 +202,3 @@ def _some(matches: list[str], location: str) -> list[str]:
     if not matches:
         raise LingoError(f"No file matches {without_credentials(location)}. Check the path or pattern.")
     return matches
-
-
-SECRET_NAME = re.compile(r"(?i)token|secret|password|api_key")

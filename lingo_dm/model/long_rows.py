@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from lingo_dm.batching.batch import Batch
-from lingo_dm.batching.dataset import NMTDataset
+from lingo_dm.batching.dataset import MAX_TOKENS, NMTDataset
 from lingo_dm.core.errors import LingoError
 
-MAX_TOKENS = 4096  # on a side: about six pages, and half a GB of attention with eight heads
 # Rows times the width squared, which attention's memory grows with: 128 rows of the default max_length.
 _MAX_AREA = 128 * 256**2
 
@@ -20,11 +19,10 @@ def refuse_long_rows(name: str, dataset: NMTDataset) -> None:
     """Before any work is done on the set."""
     lengths = np.maximum(*dataset.encoded.lengths())
     if len(long := np.flatnonzero(lengths > MAX_TOKENS)):
-        row = int(long[0])
-        line = dataset.packed.text["src_line"][int(dataset.packed.pairs["row"][row])]
+        row = dataset.packed.labelled().slice(long[0], 1).to_pylist()[0]
         raise LingoError(
-            f"{name}, line {line} ({dataset.src_sentences[row][:40]!r}) has {lengths[row]:,} tokens on one "
-            f"side, and this model takes {MAX_TOKENS:,}. Split it into sentences, or remove it."
+            f"{name} ({row['file']}, line {row['line']}): {lengths[long[0]]:,} tokens are past this model's "
+            f"limit of {MAX_TOKENS:,} for one side. Split the pair into sentences, or remove it."
         )
 
 

@@ -1,6 +1,6 @@
 """The example LightningModule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +12,7 @@ from torch.nn.functional import cross_entropy
 from lingo_dm.batching.batch import Batch
 from lingo_dm.batching.cutting import Budget, cut_in_order
 from lingo_dm.batching.dataset import NMTDataset
+from lingo_dm.cleaning.normalize import as_normalizers
 from lingo_dm.core.errors import LingoError
 from lingo_dm.datamodule.checkpoints import vocabs_from_state, vocabs_to_state
 from lingo_dm.model.decoding import search
@@ -75,7 +76,7 @@ class Translator(LightningModule):
             data = getattr(self.trainer.fit_loop._data_source.instance, "dataset", None)
         if not hasattr(data, "src_vocab"):
             raise LingoError("Translator needs vocabularies: pass an NMTDataModule, or load a checkpoint.")
-        return Vocabs(data.src_vocab, data.tgt_vocab)
+        return getattr(data, "vocabs", None) or Vocabs(data.src_vocab, data.tgt_vocab)
 
     def _build(self, vocabs: Vocabs) -> None:
         shape = (self.hparams[name] for name in (*SHAPE, "dropout"))
@@ -90,6 +91,7 @@ class Translator(LightningModule):
         vocabs = vocabs_from_state(state)
         if vocabs != self.vocabs:
             self._build(vocabs)
+        self.vocabs = vocabs  # equal vocabularies may have been trained on other directions
 
     def _known_vocabs(self) -> Vocabs:
         if self.vocabs is None:
@@ -112,7 +114,11 @@ class Translator(LightningModule):
         return losses.view_as(labels).sum(1), (labels != batch.tgt_pad_id).sum(1)
 
     def on_train_start(self) -> None:
-        self._datasets(self.trainer.train_dataloader)
+        vocabs = self._known_vocabs()
+        for dataset in self._datasets(self.trainer.train_dataloader).values():
+            if isinstance(dataset, NMTDataset):  # a loader that came without its DataModule, too
+                directions = [(segment.src_lang, segment.tgt_lang) for segment in dataset.packed.segments]
+                self.vocabs = vocabs = vocabs.trained_on(directions, vocabs.normalize)
         self._scored_datasets("val", self.trainer.val_dataloaders or [])  # now, not after an epoch of work
         self._tokens_since_step = None
 
@@ -214,23 +220,40 @@ class Translator(LightningModule):
         return [" ".join(vocabs.tgt.decode(next(found)).split()) if real else "" for real in filled.tolist()]
 
     def translate(
-        self, sentences: Sequence[str], tgt_lang: str | None = None, beam_size: int | None = None
+        self,
+        sentences: Sequence[str],
+        tgt_lang: str | None = None,
+        beam_size: int | None = None,
+        tag: str | None = None,
+        normalize: Sequence[str | Callable[[str], str]] | None = None,
     ) -> list[str]:
-        """One translation for each sentence. A model of several target languages needs `tgt_lang`."""
-        if isinstance(sentences, str):
-            raise LingoError("translate takes a list of sentences: put the string in one.")
-        dataset = NMTDataset.from_sentences(
-            pa.array(sentences, pa.large_string()), self._known_vocabs(), Direction("src", tgt_lang or "tgt")
-        )
+        """One translation for each sentence.
+
+        Args:
+            sentences: Each of at most 4,096 tokens.
+            tgt_lang: One that the model was trained to write. Needed if there are several.
+            beam_size: In place of the model's own.
+            tag: A corpus's tag, to translate as if the sentences came from that corpus.
+            normalize: As in training. Needed only if that had a function, which no checkpoint holds.
+        """
+        if isinstance(sentences, str) or not all(isinstance(one, str) for one in sentences):
+            raise LingoError("translate takes a list of sentences, each of them a string.")
+        vocabs = self._known_vocabs()
+        if normalize is not None:
+            vocabs = vocabs.trained_on((), as_normalizers(normalize))
+        direction = Direction("src", tgt_lang or "tgt", tag)  # src and tgt stand for any language
+        dataset = NMTDataset.from_sentences(pa.array(sentences, pa.large_string()), vocabs, direction)
         lengths = dataset.encoded.lengths()[0]
         order = lengths.argsort(kind="stable")
         translations: dict[int, str] = {}
         stops = cut_in_order(lengths[order], Budget.of(None, None), 1).cumsum().tolist()
         was_training = self.training
         self.eval()
-        for start, stop in zip([0, *stops], stops, strict=False):
-            batch = dataset.batch(order[start:stop]).to(self.device)
-            texts = self._generate(batch, beam_size or self.hparams["beam_size"])
-            translations.update(zip(order[start:stop].tolist(), texts, strict=True))
-        self.train(was_training)
+        try:
+            for start, stop in zip([0, *stops], stops, strict=False):
+                batch = dataset.batch(order[start:stop]).to(self.device)
+                texts = self._generate(batch, beam_size or self.hparams["beam_size"])
+                translations.update(zip(order[start:stop].tolist(), texts, strict=True))
+        finally:
+            self.train(was_training)
         return [translations[row] for row in range(len(dataset))]

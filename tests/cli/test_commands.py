@@ -113,9 +113,10 @@ def test_every_config_runs(tmp_path, config, server):
     assert (
         len(Translator.load_from_checkpoint(checkpoint(tmp_path)).translate(["Anna sees 3 hats."], "de")) == 1
     )
+    prepared = set((tmp_path / "cache").glob("*/manifest.json"))
     for settings in (config, next(tmp_path.rglob("version_0/config.yaml"))):
         assert main(["prepare", f"--config={settings}"]) == 0
-    assert len(list((tmp_path / "cache").glob("*/manifest.json"))) == 1
+    assert prepared and set((tmp_path / "cache").glob("*/manifest.json")) == prepared
 
 
 def test_the_reference_config_has_every_default(capsys):

@@ -100,6 +100,20 @@ def test_files_of_ones_own_need_no_training_files(trained, weights, capfd):
         assert capfd.readouterr().out.count("\n") == 3
 
 
+def test_another_direction_or_a_huge_line_is_refused(weights, capfd):
+    backwards = ["--data.src_lang=de", "--data.tgt_lang=en"]
+    for arguments in (
+        ["predict", "--data.predict=train.de"],
+        ["test", "--data.test=train.{lang}"],
+        ["validate"],
+    ):
+        assert main([*arguments, weights, *CPU, *backwards]) == 2
+        assert "trained on en-de" in capfd.readouterr().err
+    Path("new.en").write_text("Anna\n" + "Anna sees " * 19_000)
+    assert main(["predict", weights, *CPU, "--data.predict=new.en"]) == 2
+    assert "new.en, line 2" in capfd.readouterr().err
+
+
 def test_an_output_is_compressed_as_its_name_says(weights):
     assert main(["predict", weights, *CPU, "--data.predict=train.en", "--output=new.de.gz"]) == 0
     assert gzip.decompress(Path("new.de.gz").read_bytes()).count(b"\n") == 80
@@ -183,7 +197,9 @@ def test_a_urls_secrets_are_not_saved_but_asked_for_again(server, capfd):
         "--config=lightning_logs/version_0/config.yaml",
     )
     for arguments in (["fit", config], ["test", weights, *CPU]):
-        assert main(arguments) == 2 and "Give the full URL again" in capfd.readouterr().err
+        assert main(arguments) == 2 and re.search(
+            "train.* is http://<hidden>@.* again", capfd.readouterr().err
+        )
         assert main([*arguments, train]) == 0
     Path("new.en").write_text("Anna\n")
     assert main(["predict", config, weights, "--data.predict=new.en"]) == 0
@@ -200,6 +216,7 @@ def test_a_secret_argument_is_not_saved_but_asked_for_again(capfd):
     )
     token = f"--data.train.init_args.accessToken={SECRET}"
     data = ['--data.train={"class_path": "keyed.Keyed"}', token, "--data.train.init_args.max_token_count=7"]
+    data += ["--data.normalize=[nfc]"]
     assert main([*FIT, *data, '--data.val={"auth": "train.{lang}"}']) == 0
     assert not files_with_the_secret()
     saved = last_settings()["data"]

@@ -8,7 +8,8 @@ from support import module_of, quiet_trainer, tiny_translator, write_pairs
 
 from examples.toy_corpus import toy_pairs
 from lingo_dm import Corpus, LingoError
-from lingo_dm.model import BLEU, ChrF, long_rows
+from lingo_dm.model import BLEU, ChrF, Translator, long_rows
+from lingo_dm.vocab import Vocabs
 
 WORDS = dict(
     zip(
@@ -175,10 +176,10 @@ def test_a_huge_row_in_val_or_test_is_refused_before_any_work(side, learnt, tmp_
         vocab={"kind": "word"},
         on_misaligned="ignore",
     )
-    with pytest.raises(LingoError, match=r"test set news, line 3 .* 48,00\d tokens .* 4,096"):
+    with pytest.raises(LingoError, match=r"test set news .*huge.en, line 3.* 48,00\d tokens .* 4,096"):
         quiet_trainer(tmp_path).test(learnt[0], dm)
     trainer = quiet_trainer(tmp_path, max_epochs=1)
-    with pytest.raises(LingoError, match="val set, line 3"):
+    with pytest.raises(LingoError, match=r"val set .*line 3"):
         trainer.fit(tiny_translator(), dm)
     assert trainer.global_step == 0
 
@@ -201,3 +202,34 @@ def test_a_long_row_does_not_widen_the_rest_of_its_batch(learnt, tmp_path, monke
     monkeypatch.setattr(long_rows, "_MAX_AREA", 64**2)
     assert results() == (pytest.approx(scores, rel=1e-4), translations)
     assert {rows for rows, width in shapes if width > 60} == {1}
+
+
+@pytest.mark.parametrize("with_datamodule", [True, False])
+def test_another_direction_is_refused(with_datamodule, tmp_path):
+    dm, model = module_of(tmp_path, 60, val=0, vocab={"kind": "word"}), tiny_translator()
+    trainer = quiet_trainer(tmp_path, max_steps=1)
+    trainer.fit(model, dm if with_datamodule else dm.train_dataloader())
+    trainer.save_checkpoint(tmp_path / "a.ckpt")
+    built_before = tiny_translator()
+    built_before._build(Vocabs(*model.vocabs))
+    built_before.load_state_dict(model.state_dict())
+    for one in (model, Translator.load_from_checkpoint(tmp_path / "a.ckpt"), built_before):
+        assert one.translate(["Anna"]) == one.translate(["Anna"], "de") == one.translate(["Anna"], "deu")
+        for language in ("en", "fr"):
+            with pytest.raises(LingoError, match="trained on en-de"):
+                one.translate(["Anna"], language)
+
+
+def test_what_translate_refuses(learnt):
+    model = learnt[0]
+    with pytest.raises(LingoError, match=r"line 2: .* limit of 4,096"):
+        model.translate(["one", "two " * 48_000], "de")
+    for sentences in ("one", ["one", None], [1]):
+        with pytest.raises(LingoError, match="list of sentences"):
+            model.translate(sentences, "de")
+    with pytest.raises(LingoError, match="<bt>"):
+        model.translate(["one"], "de", tag="bt")
+
+
+def test_translate_normalizes_if_asked(learnt):
+    assert learnt[0].translate(["TWO SIX ONE"], "de", normalize=[str.lower]) == ["zwei sechs eins"]
