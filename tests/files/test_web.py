@@ -15,7 +15,9 @@ import fsspec
 import pandas as pd
 import pytest
 
+from examples.toy_corpus import toy_pairs
 from lingo_dm import LingoError, LingoWarning, load_data
+from lingo_dm.cli import main
 from lingo_dm.files.locations import stored_files
 from lingo_dm.files.stamps import stamp_files, stamp_paths
 
@@ -262,3 +264,15 @@ def test_a_local_edit_that_keeps_size_and_time(size, write):
         file.write(b"b")
     os.utime("a.tsv", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert stamp_paths(["a.tsv"]) != before
+
+
+def test_a_complete_cache_serves_while_the_server_is_gone(server, write):
+    server.files["a.tsv"] = "".join(f"{en}\t{de}\n" for en, de in toy_pairs(50)).encode()
+    server.headers["Last-Modified"] = "Mon, 01 Jan 2024 00:00:00 GMT"
+    arguments = ["prepare", f"--data.train={server.url}/a.tsv", "--data.vocab.kind=word"]
+    assert main(arguments) == 0
+    downloads = server.downloads()
+    assert main(arguments) == 0 and server.downloads() == downloads
+    server.stop()
+    with pytest.warns(LingoWarning, match="cannot be reached"):
+        assert main(arguments) == 0

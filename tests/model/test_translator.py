@@ -7,7 +7,7 @@ from gradients import GradientCheck
 from support import module_of, quiet_trainer, tiny_translator, write_pairs
 
 from examples.toy_corpus import toy_pairs
-from lingo_dm import Corpus, LingoError
+from lingo_dm import Corpus, LingoError, NMTDataset, collate_fn
 from lingo_dm.model import BLEU, ChrF, Translator, long_rows
 from lingo_dm.vocab import Vocabs
 
@@ -233,3 +233,9 @@ def test_what_translate_refuses(learnt):
 
 def test_translate_normalizes_if_asked(learnt):
     assert learnt[0].translate(["TWO SIX ONE"], "de", normalize=[str.lower]) == ["zwei sechs eins"]
+
+
+def test_a_huge_row_in_a_dataset_of_ones_own(learnt, tmp_path):
+    dataset = NMTDataset([("one", "eins"), ("one " * 5000, "eins")], *learnt[0].vocabs, "en", "de")
+    with pytest.raises(LingoError, match="line 2"):
+        quiet_trainer(tmp_path).test(learnt[0], torch.utils.data.DataLoader(dataset, collate_fn=collate_fn))
