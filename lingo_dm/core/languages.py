@@ -26,7 +26,7 @@ def standard_code(spelling: str) -> str | None:
 
 
 def english_name(spelling: str) -> str | None:
-    """The name in English: "German" for every spelling that `standard_code` turns into "de". None if unknown."""
+    """Gives "German" for every spelling that `standard_code` turns into "de". None if unknown."""
     code = standard_code(spelling)
     return code and _readings(code)[0].language_name("en")
 

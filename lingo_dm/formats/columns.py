@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.formats.labels import Sides, best, order_of_two, sides_by_name, source_by_name
+from lingo_dm.formats.labels import (
+    Sides,
+    best,
+    names_another,
+    order_of_two,
+    read_label,
+    sides_by_name,
+    source_by_name,
+)
 from lingo_dm.formats.options import ReadOptions
 
 # Numbers, ids with a digit, dates, URLs, file names and credits.
@@ -56,7 +64,8 @@ def choose_sides(
         elif len(two) == 2 and (order := order_of_two([names[at] for at in two], options.languages)):
             sides = (two[0], two[1]) if order > 0 else (two[1], two[0])
         elif options.source_only and (len(names) == 1 or len(texts) == 1):
-            sides = (0, 0) if len(names) == 1 else (texts[0], texts[0])
+            at = 0 if len(names) == 1 else texts[0]
+            sides = None if names_another(read_label(names[at]).rest, options.src_lang) else (at, at)
     if sides is None:
         raise cannot_tell(names, place, options, advice)
     src, tgt = sides

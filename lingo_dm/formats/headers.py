@@ -36,7 +36,18 @@ def find_header(head: Head, options: ReadOptions) -> int | None:
         return None
     src_col, tgt_col = (c if isinstance(c, str) else None for c in (options.src_col, options.tgt_col))
     by_name = ReadOptions(options.src_lang, options.tgt_lang, src_col, tgt_col)
-    return next((i for i, (_, cells) in enumerate(head) if find_sides(tuple(cells), by_name)), None)
+    for at, (_, cells) in enumerate(head):
+        if sides := find_sides(tuple(cells), by_name):
+            return None if _has_codes_in_every_row(head[at:], sides) else at
+    return None
+
+
+def _has_codes_in_every_row(head: Head, sides: Sequence[int]) -> bool:
+    """As in "eng, deu, text, text"."""
+    columns = _columns(head)
+    if len(columns) < 4 or max(sides) >= len(columns) or not all(_are_codes(columns[at]) for at in sides):
+        return False
+    return len(head) > 1 or sum(" " in cell for cell in head[0][1]) > 1
 
 
 def find_layout(head: Head, file: str, options: ReadOptions) -> Layout:
@@ -152,8 +163,8 @@ def _without_header(head: Head, first: int, file: str, options: ReadOptions) -> 
             offered = [columns[at][0] for at in found]
             step = 1 if fit_codes(offered, options) or not fit_codes(offered[::-1], options) else -1
             sides, codes = sides[::step], tuple(found[::step])  # type: ignore[assignment]
-    if options.source_only and len(texts) == 1:
-        sides = texts[0], texts[0]
+    if options.source_only and len(only := _text_columns(columns)) == 1:
+        sides = only[0], only[0]
     if sides is None or max(sides) >= len(columns):
         raise cannot_tell(cells, place, options)
     further = further_columns([str(at) for at in range(len(columns))], place, options)

@@ -131,8 +131,8 @@ def could_be_header(names: Sequence[str], languages: Languages) -> bool:
     if not all(map(_LABEL.fullmatch, names)):
         return False
     first, second = rests = [read_label(name).rest for name in names]
-    if all(re.fullmatch(r"(?a)\s*[A-Za-z]+(_\w+)+\s*", name) for name in names) and first != second:
-        return True
+    if all(re.fullmatch(r"(?a)\s*[A-Za-z]+(_\w+)+\s*", name) for name in names):
+        return names[0] != names[1]
     if _are_numbered(names) or any(name.strip().casefold() in ("src", "tgt", "trg") for name in names):
         return names[0] != names[1]
     if all(map(is_code, rests)) and all(map(is_well_known, rests)):

@@ -61,8 +61,8 @@ def ends_lines_with_cr(start: str) -> bool:
     """As Excel's "Macintosh" formats do. A tool may have added an LF or two; a stray CR is text."""
     if not _LONE_CR.search(start):
         return False
-    start = re.sub(r'(^|[\r\n\t,;])"[^"]*(?:""[^"]*)*"(?=[\r\n\t,;])', r"\1-", start).rstrip("\r\n")
-    return len(_LONE_CR.findall(start)) > 2 * start.count("\n")
+    start = re.sub(r'(^|[\r\n\t,;])"[^"]*(?:""[^"]*)*"(?=[\r\n\t,;])', r"\1-", start)
+    return len(_LONE_CR.findall(start.rstrip("\r\n"))) > 2 * start.removesuffix("\n").count("\n")
 
 
 def _decoded_block(text: IO[str]) -> memoryview:

@@ -109,7 +109,8 @@ def _read(
 ) -> Iterator[Chunk]:
     flat = flat_columns(pa.Table.from_batches([], schema)).schema
     names, texts = flat.names, [at for at, kind in enumerate(flat.types) if _is_text(kind)]
-    if any(map(_is_conversation, flat.types)) and not find_sides(tuple(names), options):
+    sides = find_sides(tuple(names), options) or range(len(names))
+    if any(_is_conversation(flat.types[at]) for at in sides):
         records = (record for batch in batches(schema.names) for record in batch.to_pylist())
         yield from read_records(enumerate(records, 1), file, options)
         return

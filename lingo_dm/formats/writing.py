@@ -1,32 +1,20 @@
 """Streams tables of pairs into a file of any format that has a writer."""
 
-import bz2
-import gzip
-import lzma
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import IO, Any
 
 import pyarrow as pa
 
 from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.files.atomic import atomic_write
 from lingo_dm.files.locations import local_path, split_suffixes, without_credentials
-from lingo_dm.formats.options import ReadOptions
+from lingo_dm.files.streams import COMPRESSORS
+from lingo_dm.formats.options import CHUNK_ROWS, ReadOptions
 from lingo_dm.formats.parallel import write_parallel
 from lingo_dm.formats.registry import FORMATS, format_of, require_plain_text
-
-_COMPRESSORS: dict[str | None, Callable[[IO[bytes]], Any]] = {
-    None: nullcontext,
-    "gzip": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
-    "bz2": lambda stream: bz2.BZ2File(stream, "wb"),
-    "xz": lambda stream: lzma.LZMAFile(stream, "wb"),  # noqa: SIM115
-    # Arrow closes what it is given, so it gets a second handle.
-    "zstd": lambda stream: pa.CompressedOutputStream(open(stream.fileno(), "wb", closefd=False), "zstd"),  # noqa: SIM115
-}
 
 
 @dataclass(frozen=True)
@@ -46,9 +34,17 @@ def output_paths(path: str, src_lang: str, tgt_lang: str) -> list[str]:
 
 
 def write_tables(
-    tables: Iterable[pa.Table], path: str, src_lang: str, tgt_lang: str, format: str | None = None
+    tables: Iterable[pa.Table],
+    path: str,
+    src_lang: str = "src",
+    tgt_lang: str = "tgt",
+    format: str | None = None,
 ) -> Saved:
-    """`tables` are at least one, with `src` and `tgt` first. The file appears whole or not at all."""
+    """Write a file that appears whole or not at all, or two if `path` has {lang}.
+
+    `tables` are at least one, all of one schema, with `src` and `tgt` first. Further columns keep their
+    types as far as the format has any. Line-parallel files hold only the two sides.
+    """
     paths, options, pairs = output_paths(path, src_lang, tgt_lang), ReadOptions(src_lang, tgt_lang), 0
     if len(paths) == 2:
         require_plain_text(paths[0], format, src_lang)
@@ -60,12 +56,13 @@ def write_tables(
         nonlocal pairs
         for table in tables:
             pairs += len(table)
-            yield table
+            for start in range(0, max(len(table), 1), CHUNK_ROWS):
+                yield table[start : start + CHUNK_ROWS]
 
     with ExitStack() as files:
         raw = [files.enter_context(atomic_write(path)) for path in paths]
         with ExitStack() as codecs:
-            streams = [codecs.enter_context(_COMPRESSORS[split_suffixes(path)[1]](each)) for each in raw]
+            streams = [codecs.enter_context(COMPRESSORS[split_suffixes(path)[1]](each)) for each in raw]
             if len(paths) == 2:
                 changed = write_parallel(counted(), streams)
             elif write:

@@ -1,8 +1,10 @@
 """Whole corpora: `load_data` gives one as a DataFrame, and `save_data` streams one into a file."""
 
 import os
+import tempfile
 import warnings
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -10,6 +12,7 @@ import pyarrow as pa
 from lingo_dm.core.arrays import strings
 from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.files.atomic import refuse_to_overwrite
+from lingo_dm.formats.carried import settle_types
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.formats.writing import Saved, output_paths, write_tables
 from lingo_dm.sources.base import DataSource
@@ -20,14 +23,15 @@ if TYPE_CHECKING:
 
 
 def load_data(path: Any, src_lang: str = "src", tgt_lang: str = "tgt", **options: Any) -> "pd.DataFrame":
-    """Read a corpus into the columns `src` and `tgt` (and `doc`, with `doc_col`): as stored, uncleaned.
+    """Read a corpus into the columns `src` and `tgt`: as stored, uncleaned.
 
+    The frame also gets `doc` with `doc_col`, and the further `columns` that are asked for.
     `path` is a location, a table or a `DataSource`; `options` are those of `Corpus`. Malformed rows that
     are skipped by option raise a warning, and are listed in the frame's `attrs["skipped"]`.
     """
     skipped: list[dict[str, Any]] = []
     source = _source(path, options)
-    frame = pa.concat_tables(_tables(source, src_lang, tgt_lang, skipped)).to_pandas()
+    frame = pa.concat_tables(settle_types(list(_tables(source, src_lang, tgt_lang, skipped)))).to_pandas()
     if frame.empty:
         warnings.warn(f"{source.name} holds no pairs.", LingoWarning, stacklevel=2)
     if skipped:
@@ -59,12 +63,30 @@ def save_data(
         src_lang: Fills `{lang}`, and names the source language in TMX.
         tgt_lang: The same for the target.
         format: tsv, csv, jsonl, json, parquet, arrow, tmx or xlsx, if the suffix does not say.
-        options: Those of `Corpus`, to say how `frame` is read: `src_col`, `doc_col` and so on.
+        options: Those of `Corpus`, to say how `frame` is read: `src_col`, `columns`, `where` and so on.
     """
     source, path = _source(frame, options), os.fspath(path)
     languages = source.src_lang or src_lang, source.tgt_lang or tgt_lang
     refuse_to_overwrite(output_paths(path, *languages), source.paths(*languages))
-    return write_tables(_tables(source, *languages, []), path, *languages, format)
+    return write_tables(_of_one_schema(_tables(source, *languages, [])), path, *languages, format)
+
+
+def _of_one_schema(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """A carried column's type is known only after its last row. Until then the texts wait on disk."""
+    first = next(tables)
+    if first.num_columns == 2:
+        yield from chain([first], tables)
+        return
+    carried = []
+    with tempfile.TemporaryFile() as waiting:
+        for table in chain([first], tables):
+            with pa.ipc.new_stream(waiting, table.select([0, 1]).schema) as writer:
+                writer.write_table(table.select([0, 1]))
+            carried.append(table.drop_columns(["src", "tgt"]))
+        waiting.seek(0)
+        for further in settle_types(carried):
+            texts = pa.ipc.open_stream(waiting).read_all()
+            yield pa.Table.from_arrays(texts.columns + further.columns, first.column_names)
 
 
 def _source(data: Any, options: dict[str, Any]) -> DataSource:
@@ -76,14 +98,30 @@ def _source(data: Any, options: dict[str, Any]) -> DataSource:
 def _tables(source: DataSource, src_lang: str, tgt_lang: str, skipped: list[Any]) -> Iterator[pa.Table]:
     """At least one table, so that the columns are known. Skipped rows are added to `skipped`."""
     names, is_empty = ["src", "tgt"] if source.doc_col is None else ["src", "tgt", "doc"], True
+    empty = pa.Table.from_arrays([strings([])] * len(names), names)
     for chunk in require_equal_lengths(source.chunks(src_lang, tgt_lang)):
         if chunk.skipped is not None:
             skipped += chunk.skipped.to_pylist()
-        if len(chunk.line):
+        table = (
+            pa.Table.from_arrays([chunk.src, chunk.tgt, chunk.doc][: len(names)], names)
+            if len(chunk.line)
+            else empty.select(names)
+        )
+        for name in [] if chunk.columns is None else chunk.columns.column_names:
+            if name in names:
+                raise LingoError(
+                    f"columns has {name!r}, which is the name that the pairs take. Leave it out."
+                )
+            table = table.append_column(name, chunk.columns[name])  # type: ignore[index]
+        if (excluded := getattr(chunk, "excluded", None)) is not None:
+            table = table.filter(~excluded)
+        if len(table):
             is_empty = False
-            yield pa.Table.from_arrays([chunk.src, chunk.tgt, chunk.doc][: len(names)], names)
+            yield table
+        elif table.num_columns > empty.num_columns:
+            empty = table
     if is_empty:
-        yield pa.Table.from_arrays([strings([])] * len(names), names)
+        yield empty
     if skipped:
         places = "; ".join(f"{row['file']}, line {row['line']}" for row in skipped[:5])
         more = "; ..." if len(skipped) > 5 else ""

@@ -1,6 +1,6 @@
 import pytest
 
-from lingo_dm import load_data
+from lingo_dm import Corpus, load_data
 
 
 @pytest.fixture
@@ -20,3 +20,9 @@ def write(tmp_path, monkeypatch):
 @pytest.fixture
 def pairs():
     return lambda *args, **options: list(load_data(*args, **options).itertuples(index=False, name=None))
+
+
+@pytest.fixture
+def note():
+    """What the report says of how a file was read."""
+    return lambda path, *languages, **options: list(Corpus(path, **options).chunks(*languages))[-1].note

@@ -94,3 +94,160 @@ def test_xliff(text, write, pairs):
 def test_real_files(public_data):
     assert len(load_data(public_data / "exchange/pontoon.fo.tmx", "en", "fo")) == 440
     assert len(load_data(public_data / "exchange/focus-ios.de.xliff", "en", "de")) == 258
+
+
+def xliff(*units):
+    body = "".join(f"<trans-unit id='{n}'>{unit}</trans-unit>\n" for n, unit in enumerate(units))
+    return (
+        '<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2" xmlns:sdl="urn:sdl" xmlns:mq="MQXliff">'
+        f'<file original="a.docx" source-language="en" target-language="de"><body>\n{body}</body></file></xliff>'
+    )
+
+
+def xliff_2(unit):
+    return f'<xliff version="2.0" srcLang="en" trgLang="de"><file id="f"><unit id="u">{unit}</unit></file></xliff>'
+
+
+def marked(**segments):
+    return " ".join(f'<mrk mtype="seg" mid="{mid}">{text}</mrk>' for mid, text in segments.items())
+
+
+SEGMENTED = f"<source>One. Two.</source><seg-source><g id='1'>{marked(a='One.', b='Two.')}</g></seg-source>"
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        (marked(b="Zwei.", a="Eins."), [("One.", "Eins."), ("Two.", "Zwei.")]),
+        (marked(b="Zwei."), [("One.", ""), ("Two.", "Zwei.")]),
+        ("", [("One.", ""), ("Two.", "")]),
+        ("Eins und zwei.", [("One. Two.", "Eins und zwei.")]),
+        (marked(a="Eins.") + " Zwei.", [("One. Two.", "Eins. Zwei.")]),
+        (marked(a="Eins.", c="Zwei."), [("One. Two.", "Eins. Zwei.")]),
+    ],
+)
+def test_xliff_segments(target, expected, write, pairs):
+    assert pairs(write("a.xlf", xliff(f"{SEGMENTED}<target>{target}</target>"))) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            xliff(f"<source>dog</source><target {attribute}>Katze</target>")
+            for attribute in ('state="new"', 'state="needs-review-translation"', 'equiv-trans="no"')
+        ),
+        xliff(
+            f"<source>dog</source><seg-source>{marked(a='dog')}</seg-source><target>{marked(a='Katze')}</target>"
+            '<sdl:seg-defs><sdl:seg id="a" conf="Draft"/></sdl:seg-defs>'
+        ),
+        xliff_2('<segment state="initial"><source>dog</source><target>Katze</target></segment>'),
+    ],
+    ids=range(5),
+)
+def test_unfinished_targets(text, write, pairs, note):
+    assert pairs(write("a.xlf", text)) == [("dog", "")]
+    assert pairs("a.xlf", "de", "en") == [("", "dog")]
+    assert "1 unfinished target(s)" in note("a.xlf")
+
+
+@pytest.mark.parametrize("state", ["translated", "final", "signed-off", "x-own"])
+def test_finished_targets(state, write, pairs):
+    text = xliff(f'<source>dog</source><target state="{state}">Hund</target>')
+    assert pairs(write("a.xlf", text)) == [("dog", "Hund")]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ('<x id="1" ctype="lb"/>', "a b"),
+        ('<x id="1" ctype="lb"/><x id="2" ctype="x-html-br"/>', "a b"),
+        (' <x id="1" ctype="lb"/>', "a b"),
+        ('<x id="1" equiv-text="&#10;"/>', "a b"),
+        ('<g id="1"><ph id="2">&lt;br /&gt;</ph></g>', "a b"),
+        ('<ph type="lb"/>', "a b"),
+        ("<ph>\\line </ph>", "a b"),
+        ('<ph id="1" type="fmt" subType="xlf:lb"/>', "a b"),
+        ('<bpt id="1">&lt;b&gt;</bpt>', "ab"),
+        ('<mrk mtype="x-mq-tc" mq:tctype="del">c</mrk>', "ab"),
+        ("<!-- c --><?pi d?>", "ab"),
+    ],
+)
+def test_what_a_code_leaves_between_two_words(code, expected, write, pairs):
+    assert pairs(write("a.xlf", xliff(f"<source>a{code}b</source>"))) == [(expected, "")]
+
+
+def test_a_line_break_that_xliff_2_keeps_apart(write, pairs):
+    data = '<originalData><data id="d">&lt;br/&gt;</data></originalData>'
+    text = xliff_2(f'{data}<segment><source>a<ph id="1" dataRef="d"/>b</source></segment>')
+    assert pairs(write("a.xlf", text)) == [("a b", "")]
+
+
+def test_a_document_embedded_in_the_header(write, pairs):
+    header = f"<header><internal-file>{'A' * (12 << 20)}</internal-file></header><body>"
+    assert pairs(write("a.sdlxliff", xliff("<source>dog</source>").replace("<body>", header))) == [
+        ("dog", "")
+    ]
+
+
+@pytest.mark.parametrize("declared", ["utf-16", "UTF-16LE", "ISO-8859-1"])
+def test_xml_converted_to_utf8_that_declares_its_old_encoding(declared, write, pairs):
+    text = tmx({"en": "size", "de": "Größe"}, prologue=f'<?xml version="1.0" encoding="{declared}"?>')
+    assert pairs(write("a.tmx", text)) == pairs(write("a.xml", text)) == [("size", "Größe")]
+
+
+def test_line_numbers_far_down_a_file(write):
+    unit = (
+        '<tu>\n <tuv xml:lang="en">\n  <seg>a</seg>\n </tuv>\n <tuv xml:lang="de"><seg>b</seg></tuv>\n</tu>\n'
+    )
+    (chunk,) = Corpus(write("a.tmx", f"<tmx><body>\n{unit * 12_000}</body></tmx>")).chunks()
+    assert chunk.line.tolist() == list(range(2, 72_002, 6))
+
+
+PO = r"""msgid ""
+msgstr ""
+"Language: ar\n"
+"Content-Type: text/plain; charset=UTF-8\n"
+"Plural-Forms: nplurals=4; plural=n==0 ? 0 : n==1 ? 1 : n==2 ? 2 : 3;\n"
+
+msgctxt "menu"
+msgid "Say "
+"\"hi\""
+msgstr "a\nb"
+
+#, fuzzy, c-format
+msgid "Open"
+msgstr "guess"
+
+msgid "%d file"
+msgid_plural "%d files"
+msgstr[0] "none"
+msgstr[1] "one"
+msgstr[2] "two"
+msgstr[3] "several"
+
+#~ msgid "Old"
+#~ msgstr "old"
+"""
+
+
+def test_gettext(write, pairs, note):
+    expected = [('Say "hi"', "a\nb"), ("Open", ""), ("%d file", "one"), ("%d files", "several")]
+    assert pairs(write("a.po", PO)) == pairs("a.po", "en", "ar") == expected
+    assert pairs("a.po", "ar", "en") == [pair[::-1] for pair in expected]
+    assert next(Corpus("a.po").chunks()).line.tolist() == [7, 12, 16, 16]
+    assert all(part in note("a.po") for part in ("1 fuzzy", "2 further plural", "1 obsolete"))
+    with pytest.raises(LingoError, match="translates into ar"):
+        load_data("a.po", "en", "de")
+
+
+def test_gettext_charsets_directions_and_damage(write, pairs):
+    text = (
+        'msgid ""\nmsgstr "Content-Type: text/plain; charset=ISO-8859-1\\n"\n\nmsgid "size"\nmsgstr "Größe"\n'
+    )
+    assert pairs(write("de.po", text.encode("latin-1")), "de", "en") == [("Größe", "size")]
+    with pytest.raises(LingoError, match="Language: "):
+        load_data(write("messages.po", text), "de", "en")
+    for damaged in (text[:-3], text + "stray words\n"):
+        with pytest.raises(LingoError, match=r"a\.po, line [56]"):
+            load_data(write("a.po", damaged))

@@ -1,45 +1,20 @@
-"""Locations, compression, encodings and line-parallel text."""
+"""Encodings, line ends and line-parallel text."""
 
-import bz2
 import gzip
-import io
-import lzma
 import os
 import subprocess
 import sys
-import tarfile
-import threading
-import zipfile
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import pandas as pd
-import pyarrow as pa
 import pytest
 
-from lingo_dm import Corpus, LingoError, load_data, parallel_txt_to_dataframe
+from lingo_dm import Corpus, LingoError, LingoWarning, load_data, parallel_txt_to_dataframe
 from lingo_dm.formats.lines import read_lines
 
 DOG = [("dog", "Hund")]
-CODECS = {
-    "gz": gzip.compress,
-    "bz2": bz2.compress,
-    "xz": lzma.compress,
-    "zst": partial(pa.compress, codec="zstd", asbytes=True),
-}
 
 
-@pytest.mark.parametrize("suffix", CODECS)
-def test_compressed_files_joined_or_cut_short(suffix, write, pairs):
-    packed = CODECS[suffix](b"dog\tHund\n" * 1000)
-    assert pairs(write(f"a.tsv.{suffix}", packed + packed)) == DOG * 2000
-    for damaged in (packed[:-3], packed[: len(packed) // 2], b"dog\tHund\n"):
-        with pytest.raises(LingoError, match=f"a.tsv.{suffix} cannot be read"):
-            load_data(write(f"a.tsv.{suffix}", damaged))
-
-
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "cp1252", "gb18030"])
 @pytest.mark.parametrize("name", ["a.tsv", "a.jsonl", "a.json"])
 def test_other_encodings_must_be_named(encoding, name, write, pairs):
     write(
@@ -101,93 +76,100 @@ def test_globs_pair_by_name_in_natural_order(write, pairs):
         load_data("{lang}/*.{lang}", "en", "de")
 
 
-def test_an_empty_shard_is_noted(write):
-    write("a.tsv", "dog\tHund\n"), write("b.tsv", "")
-    assert [(chunk.src_file, chunk.note) for chunk in Corpus("*.tsv").chunks()][1:] == [
-        ("b.tsv", "holds no pairs")
-    ]
+@pytest.mark.parametrize("content", ["", "\n\n", "src\ttgt\n", "\ufeff"])
+def test_an_empty_shard_is_named(content, write):
+    write("a.tsv", "dog\tHund\n"), write("b.tsv", content)
+    with pytest.warns(LingoWarning, match=r"1 of the 2 files are empty.*b\.tsv"):
+        *_, last = Corpus("*.tsv").chunks()
+    assert last.src_file == "b.tsv" and last.note.startswith("holds no pairs")
+
+
+def test_an_empty_pair_of_shards_is_named(write, pairs):
+    write("a.en", "dog\n"), write("a.de", "Hund\n"), write("b.en", ""), write("b.de", "")
+    with pytest.warns(LingoWarning, match=r"b\.en"):
+        assert pairs("*.{lang}", "en", "de") == DOG
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "utf-8-sig"])
+@pytest.mark.parametrize("given", ["utf-8", "cp1252"])
+def test_a_byte_order_mark_decides(encoding, given, write, pairs):
+    write("a.txt", "size\tGröße\r\n".encode(encoding))
+    write("a.en", "size\n".encode(encoding)), write("a.de", "Größe\n".encode(encoding))
+    write("a.json", '[{"src": "size", "tgt": "Größe"}]'.encode(encoding))
+    for path in ("a.txt", "a.{lang}", "a.json"):
+        assert pairs(path, "en", "de", encoding=given) == [("size", "Größe")]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "Größe"),
+        ("cp1251", "размер"),
+        ("gbk", "尺寸大小"),
+        ("shift_jis", "大きさ"),
+        ("utf-16-le", "Größe"),
+    ],
+)
+def test_an_encoding_leaves_the_utf8_files_beside_it_alone(encoding, text, write, pairs):
+    write("1.tsv", f"size\t{text}\n".encode(encoding))
+    write("2.tsv", "a\tb\n" * 40_000 + f"size\t{text}\n"), write("3.tsv", "dog\tHund\n")
+    read = pairs("*.tsv", encoding=encoding)
+    assert (read[0], read[-2:]) == (("size", text), [("size", text), *DOG])
+    write("a.src", f"“{text}”\n"), write("a.tgt", f"{text}\n".encode(encoding))
+    assert pairs("a.{lang}", encoding=encoding) == [(f"“{text}”", text)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_bad_byte_does_not_make_a_file_cp1252(encoding, write):
+    with pytest.raises(LingoError, match=r"line 2: .*otherwise UTF-8"):
+        load_data(write("a.tsv", "size\tGröße\n".encode() + b"caf\xe9\tCafe\n"), encoding=encoding)
+
+
+@pytest.mark.parametrize("last", ["", "\r", "\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_lines_that_end_in_cr(last, encoding, write, pairs):
+    expected = [("one", "eins"), ("two", "zwei"), ("three", "drei")]
+    write("a.en", f"one\rtwo\rthree{last}".encode(encoding)), write("a.de", f"eins\rzwei\rdrei{last}")
+    write("a.tsv", f"one\teins\rtwo\tzwei\rthree\tdrei{last}".encode(encoding))
+    write("a.jsonl", f'["one", "eins"]\r["two", "zwei"]\r["three", "drei"]{last}'.encode(encoding))
+    assert pairs("a.{lang}", "en", "de") == pairs("a.tsv") == pairs("a.jsonl") == expected
+
+
+def test_cr_lines_with_some_lf_among_them(write, pairs):
+    assert pairs(write("a.csv", 'src,tgt\r"a\nb\nc",x\rd,y\r')) == [("a\nb\nc", "x"), ("d", "y")]
+    assert pairs(write("a.tsv", "src\ttgt\n" + "dog\tHund\r" * 9 + "\n")) == DOG * 9
+
+
+@pytest.mark.parametrize("zeros", [1, 4096, 3 << 20])
+@pytest.mark.parametrize("text", ["dog\tHund\n", "dog\tHu"])
+def test_a_file_that_ends_in_zero_bytes(zeros, text, write):
+    write("a.tsv", text + "\0" * zeros), write("a.src", text + "\0" * zeros), write("a.tgt", "Hund\n")
+    for path in ("a.tsv", "a.{lang}"):
+        with pytest.raises(LingoError, match="zero bytes"):
+            load_data(path)
+
+
+def test_files_joined_with_cat(write, pairs):
+    write("a.csv", "\ufeffen,de\r\ndog,Hund\r\n" * 2 + '\ufeff"dog",Hund\r\n')
+    write("a.jsonl", '\ufeff{"en": "dog", "de": "Hund"}\n' * 3)
+    assert pairs("a.csv", "en", "de") == pairs("a.jsonl", "en", "de") == DOG * 3
+    assert "1 header(s) of joined files" in next(Corpus("a.csv").chunks("en", "de")).note
+
+
+def test_surplus_blank_lines_are_named(write):
+    write("a.en", "one\n\n \ntwo\nthree\n"), write("a.de", "eins\n\nzwei\ndrei\n")
+    with pytest.raises(LingoError, match=r"a\.en is blank where the other is not, at line 3\."):
+        load_data("a.{lang}", "en", "de")
+
+
+@pytest.mark.parametrize("language", ["tar", "srt", "ass", "tmx", "xml"])
+def test_a_language_code_that_is_also_a_suffix(language, write, pairs):
+    write("a.en", "dog\n"), write(f"a.{language}", "Hund\n")
+    assert pairs("a.{lang}", "en", language) == DOG
 
 
 def test_brackets_in_a_real_name_are_no_glob(write, pairs):
     assert pairs(write("a [1].tsv", "dog\tHund\n")) == DOG
-
-
-@pytest.mark.parametrize(
-    "location", ["missing.tsv", "*.tsv", ".", "missing.{lang}", "zip://a.tsv::missing.zip", "nothing://a.tsv"]
-)
-def test_what_is_not_there(location, write):
-    for attempt in (load_data, lambda path: Corpus(path).fingerprint()):
-        with pytest.raises(LingoError):
-            attempt(location)
-
-
-@pytest.fixture
-def archives(write):
-    members = {
-        "d/a.en": b"dog\n",
-        "d/a.de": b"Hund\n",
-        "d/p.tsv.gz": gzip.compress(b"dog\tHund\n"),
-        "__MACOSX/d/._p.tsv.gz": b"\0",
-    }
-    with zipfile.ZipFile("a.zip", "w") as zipped, tarfile.open("a.tar.gz", "w:gz") as tarred:
-        for name, content in members.items():
-            zipped.writestr(name, content)
-            info = tarfile.TarInfo(f"./{name}")
-            info.size = len(content)
-            tarred.addfile(info, io.BytesIO(content))
-
-
-@pytest.mark.parametrize("archive", ["zip://{}::a.zip", "tar://{}::a.tar.gz"])
-def test_members_of_archives(archive, archives, pairs):
-    for member in ("d/a.{lang}", "d/*.{lang}", "**/*.tsv.gz"):
-        assert pairs(archive.replace("{}", member), "en", "de") == DOG
-    assert Corpus(archive.format("d/p.tsv.gz")).paths() == [archive.partition("::")[2]]
-    with pytest.raises(LingoError, match=r"d/b\.tsv"):
-        load_data(archive.format("d/b.tsv"))
-
-
-def test_a_zipped_table(write, pairs):
-    pd.DataFrame(DOG, columns=["src", "tgt"]).to_csv("a.csv.zip", index=False)
-    assert pairs("a.csv.zip") == DOG
-
-
-@pytest.fixture
-def server(tmp_path):
-    class Handler(SimpleHTTPRequestHandler):
-        def copyfile(self, source, sink):
-            sink.write(source.read()[: -9 if "cut" in self.path else None])
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{httpd.server_port}"
-        httpd.shutdown()
-
-
-def test_urls(server, archives, write, pairs):
-    write("a.en.gz", gzip.compress(b"dog\n")), write("a.de.gz", gzip.compress(b"Hund\n"))
-    pd.DataFrame(DOG, columns=["src", "tgt"]).to_parquet("a.parquet")
-    for location in ("@/a.{lang}.gz", "@/a.parquet?download=true", "zip://d/a.{lang}::@/a.zip"):
-        assert pairs(location.replace("@", server), "en", "de") == DOG
-    write("big.tsv", "dog\tHund\n" * 200_000)
-    assert len(load_data(f"{server}/big.tsv")) == 200_000
-
-
-def test_a_url_that_changes_or_fails(server, write):
-    corpus = Corpus(f"{server}/" + write("a.tsv", "a\tb"))
-    before = corpus.fingerprint()
-    assert corpus.fingerprint() == before
-    write("a.tsv", "a\tc"), write("cut.tsv", "dog\tHund\n" * 5)
-    assert corpus.fingerprint() != before
-    with pytest.raises(LingoError, match=r"cut\.tsv cannot be read"):
-        load_data(f"{server}/cut.tsv")
-    private = Corpus(server.replace("://", "://me:hunter2@") + "/b.tsv?token=hunter2")
-    for attempt in (private.fingerprint, lambda: load_data(private)):
-        with pytest.raises(LingoError, match=r"b\.tsv.*not found") as error:
-            attempt()
-        assert "hunter2" not in f"{error.value} {private.to_config()} {private} {private.name}"
 
 
 def test_reading_text_imports_nothing_heavy(write):
@@ -195,8 +177,8 @@ def test_reading_text_imports_nothing_heavy(write):
     script = """
 import sys
 from lingo_dm.sources import Corpus
-for path, unwanted in (("a.{lang}", {"numba", "fsspec"}), ("a.tsv", set())):
+for path, unwanted in (("a.{lang}", {"langcodes"}), ("a.tsv", set())):
     Corpus(path).fingerprint(), list(Corpus(path).chunks())
-    assert not (unwanted | {"torch", "pandas"}) & set(sys.modules), path
+    assert not (unwanted | {"torch", "pandas", "numba", "fsspec", "lxml"}) & set(sys.modules), path
 """
     subprocess.run([sys.executable, "-c", script], check=True)

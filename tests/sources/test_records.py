@@ -25,10 +25,84 @@ RECORDS = [{"id": n, "translation": {"de": tgt, "en": src}} for n, (src, tgt) in
         "\ufeff" + "\r\n\r\n".join(json.dumps(record, indent=1) for record in RECORDS),
         json.dumps(PETS),
         "\n".join(map(json.dumps, PETS)),
+        json.dumps({"version": 1, "data": RECORDS, "tags": ["a"]}),
+        json.dumps({"data": RECORDS, "version": {"major": 1}}, indent=1),
+        json.dumps({"name": "pets", "data": {"de": ["Hund", "Katze"], "en": ["dog", "cat"], "tags": ["a"]}}),
+        json.dumps({"key.a": {"de": "Hund", "en": "dog"}, "key.b": {"de": "Katze", "en": "cat"}}),
+        json.dumps({"de": {"b": "Hund", "a": "Katze"}, "en": {"a": "cat", "b": "dog"}}),
+        json.dumps([{"de": {"text": tgt, "id": 1}, "en": {"text": src, "id": 2}} for src, tgt in PETS]),
+        json.dumps([{"scores": {"en": 1, "de": 2}, "src": src, "tgt": tgt} for src, tgt in PETS]),
+        *(
+            pd.DataFrame(PETS, columns=["en", "de"])[["de", "en"]].to_json(orient=orient, indent=indent)
+            for orient in ("columns", "index", "split", "table", "records")
+            for indent in (0, 2)
+        ),
+        pd.DataFrame(PETS).to_json(),
     ],
 )
 def test_shapes_of_json(text, write, pairs):
     assert pairs(write("a.json", text), "en", "de") == PETS
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        ({"en": ["dog", "cat"], "de": ["Hund"]}, "2 under 'en', but 1 under 'de'"),
+        ({"train": RECORDS, "test": RECORDS}, "several lists of records .train, test"),
+        ({"name": "pets", "train": RECORDS, "test": RECORDS}, "several lists of records .train, test"),
+        ({"fr": ["chien"], "it": ["cane"]}, "'fr', 'it'"),
+    ],
+)
+def test_one_object_that_cannot_be_read(document, message, write):
+    with pytest.raises(LingoError, match=message):
+        load_data(write("a.json", json.dumps(document)), "en", "de")
+
+
+@pytest.mark.parametrize("indent", [0, 1])
+def test_one_object_far_larger_than_a_row(indent, write):
+    frame = pd.DataFrame({"src": [f"{n} {'ä' * 100}" for n in range(12_000)], "tgt": "b"})
+    assert load_data(write("a.json", frame.to_json(indent=indent))).equals(frame)
+
+
+def chat(*turns, role="role", content="content"):
+    return [{role: speaker, content: text} for speaker, text in turns]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda s, t: {"messages": chat(("system", "Translate."), ("user", s), ("assistant", t))},
+        lambda s, t: {"id": 1, "conversations": chat(("human", s), ("gpt", t), role="from", content="value")},
+        lambda s, t: {"prompt": chat(("user", s)), "completion": chat(("assistant", t))},
+        lambda s, t: {
+            "messages": chat(*((r, [{"type": "text", "text": x}]) for r, x in (("user", s), ("model", t))))
+        },
+    ],
+)
+def test_chats(record, write, pairs):
+    records = [record(*pair) for pair in PETS]
+    write("a.jsonl", "\n".join(map(json.dumps, records))), write("a.json", json.dumps(records, indent=1))
+    pq.write_table(pa.Table.from_pylist(records), "a.parquet")
+    for data in ("a.jsonl", "a.json", "a.parquet", pd.DataFrame(records)):
+        assert pairs(data, "en", "de") == PETS
+
+
+def test_a_chat_of_several_turns_is_no_pair(write):
+    turns = [("user", "dog"), ("assistant", "Hund")]
+    write("a.jsonl", "\n".join(json.dumps({"messages": chat(*turns * n)}) for n in (1, 2)))
+    with pytest.raises(LingoError, match=r"line 2: .*several turns"):
+        load_data("a.jsonl")
+
+
+def test_row_ids_are_not_indonesian(write, pairs):
+    records = [{"id": str(n), "translation": {"en": src, "id": tgt}} for n, (src, tgt) in enumerate(PETS)]
+    write("a.jsonl", "\n".join(map(json.dumps, records)))
+    (
+        write("a.csv", "id,en,indonesian\n1,dog,Hund\n2,cat,Katze\n"),
+        write("b.csv", "id,en\nHund,dog\nKatze,cat\n"),
+    )
+    for data in ("a.jsonl", pa.Table.from_pylist(records), "a.csv", "b.csv"):
+        assert pairs(data, "en", "id") == PETS
 
 
 def test_an_array_named_as_lines(write, pairs):
@@ -101,10 +175,20 @@ def test_frames_of_any_type(pairs):
             load_data(pd.DataFrame({"src": ["a"], "tgt": pd.Series(bad, dtype=object)}))
 
 
+def test_categories_as_polars_hands_them_over(pairs):
+    sides = [pa.array(side[::-1], pa.string_view()) for side in zip(*PETS, strict=True)]
+    columns = [pa.DictionaryArray.from_arrays(pa.array([1, 0, None], pa.uint32()), side) for side in sides]
+    assert pairs(pa.table(columns, names=["src", "tgt"])) == [*PETS, ("", "")]
+
+
 def test_hugging_face_datasets(pairs):
     datasets = pytest.importorskip("datasets")
     dataset = datasets.Dataset.from_list(RECORDS).select([1, 0])
     assert pairs(dataset, "en", "de") == pairs(dataset.to_iterable_dataset(), "en", "de") == PETS[::-1]
+    shouting = dataset.with_transform(
+        lambda batch: {side: [row[side].upper() for row in batch["translation"]] for side in ("en", "de")}
+    )
+    assert pairs(shouting, "en", "de") == [("CAT", "KATZE"), ("DOG", "HUND")]
     with pytest.raises(LingoError, match="one split"):
         load_data(datasets.DatasetDict(train=dataset))
 

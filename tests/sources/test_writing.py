@@ -66,11 +66,19 @@ def test_exact_round_trip(name, rows, write, pairs):
 @given(rows=ROWS)
 @example(rows=[("\ufeffa", "b\r\r"), ("", "")])
 def test_changes_are_counted(name, unfit, rows, write, pairs):
+    if name == "a.{lang}":  # or a few CRs would outnumber the LFs
+        rows = [*rows, *[("a", "b")] * 20]
     with warnings.catch_warnings(record=True, action="always") as caught:
         saved = save_data(frame_of(rows), name, "en", "de")
     assert pairs(name, "en", "de") == [tuple(re.sub(unfit, " ", text) for text in row) for row in rows]
     assert saved.changed == sum(bool(re.search(unfit, text)) for row in rows for text in row)
     assert any(warning.category is LingoWarning for warning in caught) == bool(saved.changed)
+
+
+def test_text_that_would_read_back_as_cr_lines(write, pairs):
+    with pytest.warns(LingoWarning, match="1 text"):
+        save_data(frame_of([("a\rb\rc", "d")]), "a.{lang}")
+    assert pairs("a.{lang}") == [("a b c", "d")]
 
 
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
