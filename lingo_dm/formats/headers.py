@@ -20,6 +20,7 @@ from lingo_dm.formats.columns import (
     further_columns,
     holds_text,
     listed,
+    position,
 )
 from lingo_dm.formats.labels import could_be_header, could_be_pair, order_of_two, read_label, source_by_name
 from lingo_dm.formats.options import ReadOptions
@@ -103,9 +104,9 @@ def _is_among_pairs(head: Head, at: int, file: str, options: ReadOptions) -> boo
 
 def _is_header(head: Head, file: str, options: ReadOptions) -> bool:
     """Whether the first row is a header, though it does not name both sides."""
-    if options.header or any(
-        isinstance(c, str) for c in (options.src_col, options.tgt_col, *options.further)
-    ):
+    if options.header or any(isinstance(c, str) for c in (options.src_col, options.tgt_col, options.doc_col)):
+        return True
+    if any(not name.isdigit() and position(name, head[0][1]) is not None for name in options.columns):
         return True
     (line, names), columns = head[0], _columns(head[1:] or head)
     texts = _text_columns(columns)

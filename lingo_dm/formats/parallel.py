@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from typing import IO
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.core.arrays import byte_lengths, whole
-from lingo_dm.core.errors import LingoError
+from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File, find_side, is_glob, without_repeats
 from lingo_dm.formats.collect import empty_chunk
@@ -149,6 +150,8 @@ def _is_blank(texts: pa.Array) -> np.ndarray:
 def write_parallel(tables: Iterable[pa.Table], streams: list[IO[bytes]]) -> int:
     changed = 0
     for number, table in enumerate(tables):
+        if number == 0 and (further := table.column_names[2:]):
+            warnings.warn(f"Line-parallel files leave out {', '.join(further)}.", LingoWarning, stacklevel=4)
         for column, stream in zip(table.columns, streams, strict=False):
             texts, count = blank_out(whole(column), r"\r?\n|\r$")
             if number == 0 and ends_lines_with_cr("\n".join([*texts[:1000].to_pylist(), ""])[: 1 << 16]):

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from lingo_dm.core.arrays import strings
 from lingo_dm.core.errors import LingoError, LingoWarning
+from lingo_dm.core.rows import Chunk
 from lingo_dm.files.atomic import refuse_to_overwrite
 from lingo_dm.formats.carried import settle_types
 from lingo_dm.formats.parallel import require_equal_lengths
@@ -97,32 +98,29 @@ def _source(data: Any, options: dict[str, Any]) -> DataSource:
 
 def _tables(source: DataSource, src_lang: str, tgt_lang: str, skipped: list[Any]) -> Iterator[pa.Table]:
     """At least one table, so that the columns are known. Skipped rows are added to `skipped`."""
-    names, is_empty = ["src", "tgt"] if source.doc_col is None else ["src", "tgt", "doc"], True
-    empty = pa.Table.from_arrays([strings([])] * len(names), names)
+    names = ["src", "tgt"] if source.doc_col is None else ["src", "tgt", "doc"]
+    empty, has_rows = pa.Table.from_arrays([strings([])] * len(names), names), False
     for chunk in require_equal_lengths(source.chunks(src_lang, tgt_lang)):
         if chunk.skipped is not None:
             skipped += chunk.skipped.to_pylist()
-        table = (
-            pa.Table.from_arrays([chunk.src, chunk.tgt, chunk.doc][: len(names)], names)
-            if len(chunk.line)
-            else empty.select(names)
-        )
-        for name in [] if chunk.columns is None else chunk.columns.column_names:
-            if name in names:
-                raise LingoError(
-                    f"columns has {name!r}, which is the name that the pairs take. Leave it out."
-                )
-            table = table.append_column(name, chunk.columns[name])  # type: ignore[index]
-        if (excluded := getattr(chunk, "excluded", None)) is not None:
-            table = table.filter(~excluded)
-        if len(table):
-            is_empty = False
-            yield table
-        elif table.num_columns > empty.num_columns:
-            empty = table
-    if is_empty:
+        chunk = chunk if chunk.excluded is None else chunk.take(~chunk.excluded)
+        if len(chunk.line):
+            has_rows = True
+            yield _as_table(chunk, names)
+        elif chunk.columns is not None:
+            empty = _as_table(chunk, names)
+    if not has_rows:
         yield empty
     if skipped:
         places = "; ".join(f"{row['file']}, line {row['line']}" for row in skipped[:5])
         more = "; ..." if len(skipped) > 5 else ""
         warnings.warn(f"Skipped {len(skipped)} malformed row(s): {places}{more}", LingoWarning, stacklevel=3)
+
+
+def _as_table(chunk: Chunk, names: list[str]) -> pa.Table:
+    table = pa.Table.from_arrays([chunk.src, chunk.tgt, chunk.doc][: len(names)], names)
+    if chunk.columns is None:
+        return table
+    if taken := set(names) & set(chunk.columns.column_names):
+        raise LingoError(f"columns has {taken.pop()!r}, a name that the result needs itself. Leave it out.")
+    return pa.Table.from_arrays(table.columns + chunk.columns.columns, names + chunk.columns.column_names)

@@ -28,7 +28,7 @@ _COPIED = 0.9  # of the rows; a list of names may well hold fewer copies
 _CHAINED = 0.25  # of the rows; dialogues of three turns already give twice as many
 _PROFILE_BINS = 200
 _RANGES_WITH_SAMPLES = 100
-_NAME_OR_NUMBER = re.compile(r"\d+|\b[A-ZÀ-ÞΑ-ΩА-Я][^\W\d]{2,3}")  # noqa: RUF001
+_NAME_OR_NUMBER = re.compile(r"\d+|\b[A-ZÀ-ÞΑ-ΩА-Я][^\W\d]{2,3}")
 
 
 def diagnose_alignment(frame: "pd.DataFrame", src_col: str = "src", tgt_col: str = "tgt") -> Diagnosis:
