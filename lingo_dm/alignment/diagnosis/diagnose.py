@@ -62,24 +62,25 @@ def diagnose_rows(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, s
 
 
 def describe(tracking: Tracking, files: list[tuple[str, str]]) -> Diagnosis:
-    sides = tracking.evidence.model.sides
+    sides, scores = tracking.evidence.model.sides, tracking.evidence.scores
     rows, (src, tgt) = sides.rows, sides.measures.T
     filled = lengths_of(src) > 0
     copied = np.count_nonzero(filled & (src == tgt))
     suspects = _suspects(tracking, files)
     noise = estimate_noise(rows)
+    noisy = (noise.share or 0) > NOISY
 
     verdict: Verdict
     if _is_dialogue(tracking):
         verdict, suspects = "dialogue", []
-    elif suspects:
+    elif suspects and not (noisy and _is_scattered(suspects, scores)):
         verdict = "misaligned"
     elif copied >= max(FEWEST_ROWS, _COPIED * filled.sum()):
         verdict = "copied"
-    elif (noise.share or 0) > NOISY:
-        verdict = "noisy"
+    elif noisy:
+        verdict, suspects = "noisy", []
     else:
-        verdict = "aligned" if certainty(margins(tracking.evidence.scores)) > _CERTAIN else "undecided"
+        verdict = "aligned" if certainty(margins(scores)) > _CERTAIN else "undecided"
 
     paired = spread_out(len(rows), 20_000)
     paired = paired[sides.informative[paired] & (sides.bins[1, paired] > 0)]
@@ -95,9 +96,16 @@ def describe(tracking: Tracking, files: list[tuple[str, str]]) -> Diagnosis:
         mispaired_anchor_agreement=_agreement(anchors[0], anchors[1][::-1]),
         copied_rows=int(copied),
         suspects=suspects,
-        profile=_profile(tracking.evidence.scores),
+        profile=_profile(scores),
         noise=noise,
     )
+
+
+def _is_scattered(suspects: list[SuspectRange], scores: np.ndarray) -> bool:
+    """Whether these ranges are only the stretches between the few translations of a noisy corpus."""
+    if any(suspect.offset or suspect.extra_lines for suspect in suspects):
+        return False
+    return certainty(margins(scores[suspects[0].start : suspects[-1].stop])) > _CERTAIN
 
 
 def _is_dialogue(tracking: Tracking) -> bool:

@@ -30,9 +30,10 @@ class Run(NamedTuple):
         return self.stop - self.start
 
 
-def with_noise(scores: np.ndarray, noise: float) -> np.ndarray:
+def with_noise(scores: np.ndarray, noise: float, out: np.ndarray | None = None) -> np.ndarray:
     """Allow that this share of the rows in step are no translation: a bad row then costs a bounded amount."""
-    mixed = np.exp(np.minimum(scores, 30))
+    mixed = np.minimum(scores, 30, out=out)  # far from overflow
+    np.exp(mixed, out=mixed)
     mixed *= 1 - noise
     mixed += noise
     return np.log(mixed, out=mixed)

@@ -12,7 +12,7 @@ from lingo_dm.alignment.diagnosis.row_model import RowModel
 from lingo_dm.alignment.features.measures import lengths_of
 
 # The first two are in nats, on top of the log of the number of rows: each row is a chance of a false alarm.
-_SLIP = 6.0  # odds of 400 to 1 on a whole corpus; the clean ones of the benchmark stay below it
+_SLIP = 7.0  # odds of 1,000 to 1 on a whole corpus; the clean ones of the benchmark stay below it
 _UNRELATED = 16.0  # more than for a slip, since no better partner bears the finding out
 _SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which chance seldom gives
 _LINE_COST = 1.5  # nats for each line of offset after the first: lines are mostly lost one at a time
@@ -60,8 +60,8 @@ def proven_runs(
     for span in spans:
         inside = runs[bisect_right(starts, span.start) - 1 : bisect_left(starts, span.src_stop)]
         inside = [Run(max(run.start, span.start), min(run.stop, span.src_stop), run.offset) for run in inside]
-        inside = [part for each in _between(span, inside) for part in _search_gap(evidence, *each)]
-        files.append((span, _merged([_close_gap(evidence, *each) for each in _between(span, inside)])))
+        inside = [part for each in between(span, inside) for part in _search_gap(evidence, *each)]
+        files.append((span, _merged([_close_gap(evidence, *each) for each in between(span, inside)])))
     return files
 
 
@@ -71,27 +71,34 @@ def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
     def in_slip(run: Run) -> bool:
         return run.size <= _LONGEST_BREAK if run.offset is None else run.offset != 0
 
-    chains = [(slipped, list(chain)) for slipped, chain in groupby(runs, in_slip)]
-    gains = np.array([_gain(evidence, chain) for _, chain in chains])
+    chains = [list(chain) for _, chain in groupby(runs, in_slip)]
+    gaps = {edge for run in runs if run.offset is None and not in_slip(run) for edge in run[:2]}
+    gains = np.array(
+        [_gain(evidence, chain, bool({chain[0].start, chain[-1].stop} & gaps)) for chain in chains]
+    )
     needed = _SLIP + np.log(len(evidence.scores) + 1)
     needed -= np.log(1 + np.count_nonzero(gains >= needed))  # where slips are common, one more is likelier
     return [
-        run
-        if (gain >= needed if slipped else evidence.support(run) >= _SUPPORT)
-        else run._replace(offset=None)
-        for (slipped, chain), gain in zip(chains, gains, strict=True)
+        run if (gain if in_slip(run) else evidence.support(run)) >= needed else run._replace(offset=None)
+        for chain, gain in zip(chains, gains, strict=True)
         for run in chain
     ]
 
 
-def _gain(evidence: Evidence, chain: list[Run]) -> float:
+def _gain(evidence: Evidence, chain: list[Run], beside_gap: bool) -> float:
     """By how much the offsets of these runs beat the rows as they stand, if their pairs are translations."""
-    shifted = [run for run in chain if run.offset]
-    support = sum(map(evidence.support, shifted)) - BREAK_COST * (len(shifted) - 1)
-    if not shifted or support < _SUPPORT:
+    shifted = [(start, stop, offset) for start, stop, offset in chain if offset]
+    if not shifted:
         return 0.0
-    cost = _LINE_COST * (abs(shifted[0].offset or 0) - 1)
-    return support - cost - evidence.support(Run(chain[0].start, chain[-1].stop, 0))
+    pairs = np.concatenate([evidence.scores[start:stop, REACH + offset] for start, stop, offset in shifted])
+    support = pairs.sum() - BREAK_COST * (len(shifted) - 1)
+    # One pair is no slip: scattered noise puts a target beside its source now and then.
+    if support < _SUPPORT or pairs.sum() <= pairs.max():
+        return 0.0
+    standing = evidence.support(Run(chain[0].start, chain[-1].stop, 0))
+    if beside_gap:  # in an unrelated passage any offset beats the rows as they stand
+        standing = max(standing, 0)
+    return float(support - standing - _LINE_COST * (abs(shifted[0][2]) - 1))
 
 
 def _merged(runs: list[Run]) -> list[Run]:
@@ -99,7 +106,7 @@ def _merged(runs: list[Run]) -> list[Run]:
     return [Run(group[0].start, group[-1].stop, group[0].offset) for group in groups]
 
 
-def _between(span: FileSpan, runs: list[Run]) -> list[tuple[int, Run, int]]:
+def between(span: FileSpan, runs: list[Run]) -> list[tuple[int, Run, int]]:
     """Each run, with the offsets before and after it. A file starts at 0 and ends at its extra lines."""
     runs = _merged(runs)
     offsets = [0, *(run.offset or 0 for run in runs), span.extra_lines]

@@ -99,19 +99,20 @@ def _follow(model: RowModel, costs: np.ndarray) -> tuple[Evidence, list[Run]]:
     count = len(costs)
     if model.sides.informative.sum() < FEWEST_ROWS:
         return Evidence(model, np.zeros((count, BAND)), _FIRST_NOISE), [Run(0, count, 0)]
-    plain, sample = model.band(0, count), spread_out(count, 20_000)
-    noise = min(_noise_level(plain[sample, REACH]), _FIRST_NOISE)
+    scores, sample, mixed_in = model.band(0, count), spread_out(count, 20_000), 0.0
+    plain = scores[sample]
+    noise = min(_noise_level(plain[:, REACH]), _FIRST_NOISE)
     for _ in range(_ROUNDS):
-        evidence = Evidence(model, with_noise(plain, noise), noise)
-        runs = best_runs(evidence.scores, costs)
+        with_noise(scores, (noise - mixed_in) / (1 - mixed_in), out=scores)  # in place, to spare memory
+        runs, mixed_in = best_runs(scores, costs), noise
         # A short gap is noise too. A long one is a passage to be judged by itself.
         paired = [run if run.offset or run.size >= PROBE else run._replace(offset=0) for run in runs]
         offsets = _offsets_at(paired, sample)
         known = ~np.isnan(offsets)
-        noise = _noise_level(plain[sample[known], REACH + offsets[known].astype(int)])
-        if noise == evidence.noise:
+        noise = _noise_level(plain[known, REACH + offsets[known].astype(int)])
+        if noise == mixed_in:
             break
-    return evidence, runs
+    return Evidence(model, scores, mixed_in), runs
 
 
 def _noise_level(scores: np.ndarray) -> float:

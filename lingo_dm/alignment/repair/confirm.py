@@ -24,8 +24,9 @@ def confirmed(
 ) -> np.ndarray:
     """By source row, given its proposed target row or -1."""
     kept = partners >= 0
-    groups = _groups(partners, spans)
-    doubted = [(rows, offset) for rows, offset, _, _ in groups if offset or suspected[rows].all()]
+    doubted = [(rows, offset) for rows, offset, _, _ in _groups(partners, spans) if offset]
+    in_place = np.flatnonzero(suspected & (partners == np.arange(len(partners))))
+    doubted += [(rows, 0) for rows in np.split(in_place, np.flatnonzero(np.diff(in_place) > 1) + 1)]
     for (rows, _), better in zip(doubted, _beat_the_old_pairs(evidence, doubted), strict=True):
         kept[rows] = better
     ends = [

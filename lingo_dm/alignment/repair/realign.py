@@ -15,7 +15,7 @@ from lingo_dm.alignment.aligner.documents import CONFIDENT
 from lingo_dm.alignment.aligner.passes import align_sides
 from lingo_dm.alignment.aligner.word_evidence import WordEvidence
 from lingo_dm.alignment.diagnosis.offsets import Run
-from lingo_dm.alignment.diagnosis.slips import FileSpan
+from lingo_dm.alignment.diagnosis.slips import FileSpan, between
 from lingo_dm.alignment.diagnosis.tracking import Tracking
 from lingo_dm.alignment.features.word_ids import split_words
 from lingo_dm.alignment.repair.confirm import confirmed
@@ -83,6 +83,7 @@ def pair_anew(tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: 
     for start, stop, found in runs:
         partners[start:stop] = np.arange(start, stop) + (found or 0)
     partners[~confirmed(tracking.evidence, partners, spans, suspected)] = -1
+    _clear_unrelated(partners, tracking)
     _restore(partners, spans, suspected)
 
     src = np.flatnonzero(partners >= 0)
@@ -111,6 +112,15 @@ def _middles(span: FileSpan, runs: list[Run]) -> Iterator[tuple[int, int, int]]:
         if first < last:
             yield first, last, offset
             tgt_row, since = last + offset, last
+
+
+def _clear_unrelated(partners: np.ndarray, tracking: Tracking) -> None:
+    """A gap in which most lines of both sides found no partner is unrelated text, and its few pairs are chance."""
+    for span, runs in tracking.files:
+        for before, (start, stop, offset), after in between(span, runs):
+            lines = stop - start + min(after - before, 0)
+            if offset is None and 2 * np.count_nonzero(partners[start:stop] >= 0) < lines:
+                partners[start:stop] = -1
 
 
 def _restore(partners: np.ndarray, spans: list[FileSpan], suspected: np.ndarray) -> None:
