@@ -35,7 +35,8 @@ class _SacreScore(Metric):
             self.statistics += torch.tensor(by_sentence, device=self.device).sum(0)
 
     def compute(self) -> Tensor:
-        return torch.tensor(self.scorer._compute_score_from_stats(self.statistics.tolist()).score)
+        score = self.scorer._compute_score_from_stats(self.statistics.tolist()).score
+        return torch.tensor(score, dtype=torch.float32)
 
 
 class BLEU(_SacreScore):
@@ -44,6 +45,7 @@ class BLEU(_SacreScore):
     def __init__(self, language: str = "") -> None:
         code = without_region(language)
         tokenizer = next((name for name, codes in _TOKENIZERS.items() if code in codes), "13a")
+        # Its statistics: two lengths, then matches and totals of 1-grams to 4-grams.
         super().__init__(sacrebleu.BLEU(tokenize=tokenizer, force=True), 2 + 2 * 4)
 
 
@@ -51,7 +53,7 @@ class ChrF(_SacreScore):
     """sacreBLEU's corpus chrF, from 0 to 100."""
 
     def __init__(self) -> None:
-        super().__init__(sacrebleu.CHRF(), 3 * 6)
+        super().__init__(sacrebleu.CHRF(), 3 * 6)  # both sides' counts and the matches, of 1 to 6 characters
 
 
 class TokenLoss(Metric):
@@ -107,10 +109,12 @@ class Scoreboard:
     ) -> None:
         """Take each row's summed loss, number of tokens and translation."""
         name, dataset = list(self.datasets.items())[loader]
-        directions, references = dataset.directions(rows), dataset.tgt_sentences
+        directions, references = dataset.directions(rows), [dataset.tgt_sentences[row] for row in rows]
+        if dataset.tgt_vocab.lowercase:  # the model can write no capital
+            references = [text.lower() for text in references]
         for direction in set(directions):
             own = [place for place, other in enumerate(directions) if other == direction]
-            texts = [hypotheses[place] for place in own], [references[rows[place]] for place in own]
+            texts = [hypotheses[place] for place in own], [references[place] for place in own]
             self._add(self.cells[name, direction], losses[own], tokens[own], *texts)
 
     def compute(self, stage: str) -> dict[str, float]:
@@ -129,7 +133,9 @@ class Scoreboard:
         for suffix, members in groups.items():
             total, tokens, bleus, chrfs = map(sum, zip(*members, strict=True))
             scores[f"{stage}_loss{suffix}"] = total / tokens
-            scores[f"{stage}_perplexity{suffix}"] = math.exp(min(total / tokens, 80))
+            scores[f"{stage}_perplexity{suffix}"] = math.exp(
+                min(total / tokens, 80)
+            )  # float32 ends near e^88
             scores[f"{stage}_bleu{suffix}"] = bleus / len(members)
             scores[f"{stage}_chrf{suffix}"] = chrfs / len(members)
         return scores
