@@ -81,57 +81,58 @@ def _viterbi(
             state = record[row, state] % _ENTERED
 
 
-def far_runs(model: RowModel, noise: float, needed: float, gap: Run, targets: range) -> list[Run]:
-    """Runs that pair the rows of a gap with these targets, in order on both sides, each worth `needed` nats."""
+def far_runs(model: RowModel, noise: float, needed: float, sources: range, targets: range) -> list[Run]:
+    """Runs of these sources at any offset into these targets, each worth the `needed` nats."""
     found: list[Run] = []
-    row, last_found, misses, offset = gap.start, gap.start, 0, targets.start - gap.start
-    while row + PROBE <= gap.stop:
+    row, searched, misses, offset = sources.start, sources.start, 0, targets.start - sources.start
+    while row + PROBE <= sources.stop:
         # Look far only after 1, 2, 4... misses, and probe ever more thinly: the text may be unrelated.
-        reach = 4 * PROBE + (min(16 * (row - last_found), _FURTHEST) if misses & (misses - 1) == 0 else 0)
+        reach = 4 * PROBE + (min(16 * (row - searched), _FURTHEST) if misses & (misses - 1) == 0 else 0)
         window = max(targets.start, row + offset - reach), min(targets.stop, row + offset + PROBE + reach)
         fits = {
             candidate: with_noise(model.band(row, row + PROBE, candidate), noise)[:, REACH].sum()
-            for candidate in sorted({targets.stop - gap.stop, *_candidates(model, row, *window)}, key=abs)
+            for candidate in sorted({targets.stop - sources.stop, *_candidates(model, row, *window)}, key=abs)
             if row + PROBE // 2 + candidate in targets
         }
         if max(fits.values(), default=0) < needed:
             row, misses = row + PROBE * (1 + misses // 8), misses + 1
             continue
         offset, misses = max(fits, key=fits.__getitem__), 0
-        row = last_found = row + PROBE
-        for start, stop, offset in _follow(model, noise, needed, Run(row - PROBE, gap.stop, offset)):  # noqa: B020
-            found.append(Run(max(start, targets.start - offset), min(stop, targets.stop - offset), offset))
-            row = last_found = max(row, stop)
-    return _in_order([run for run in found if run.size > 0])
+        runs = list(_follow(model, noise, needed, Run(searched, sources.stop, offset), row - searched))
+        found, row = found + runs, row + PROBE
+        if runs:
+            row, offset = max(row, runs[-1].stop), runs[-1].offset or 0
+        searched = row
+    return found
 
 
-def _follow(model: RowModel, noise: float, needed: float, rest: Run) -> Iterator[tuple[int, int, int]]:
-    """Runs from the start of `rest` on, with the band moved along to each, until none is found."""
-    row, offset, size = rest.start, rest.offset or 0, 4 * PROBE
+def _follow(model: RowModel, noise: float, needed: float, rest: Run, skipped: int) -> Iterator[Run]:
+    """Runs from the start of `rest`, which may begin in the `skipped` rows. The band moves along to each."""
+    row, offset, size = rest.start, rest.offset or 0, skipped + 4 * PROBE
     while row < rest.stop:
         first, centre = row, offset
         scores = with_noise(model.band(first, min(first + size, rest.stop), centre), noise)
         for start, stop, step in best_runs(scores, np.full(len(scores), BREAK_COST, np.float32)):
             if step is not None and scores[start:stop, REACH + step].sum() >= needed:
                 row, offset = first + stop, centre + step
-                yield first + start, row, offset
+                yield Run(first + start, row, offset)
         if row == first:
             return
         size = min(2 * (row - first + PROBE), _LARGEST_STEP)
 
 
-def _in_order(runs: list[Run]) -> list[Run]:
-    """Where blocks have changed places, the longer runs are kept."""
-
-    def middle_target(run: Run) -> int:
-        return run.start + run.size // 2 + (run.offset or 0)
-
-    kept: list[Run] = []
-    for run in sorted(runs, key=lambda run: -run.size):
-        place = bisect(kept, run.start, key=lambda run: run.start)
-        if place == bisect(kept, middle_target(run), key=middle_target):
-            kept.insert(place, run)
-    return kept
+def in_order(runs: list[Run], sources: range, targets: range) -> list[Run]:
+    """As much of these runs as keeps both sides in order, the longer first, with gaps for the other sources."""
+    kept = [(sources.start, sources.start, targets.start - sources.start)]
+    kept.append((sources.stop, sources.stop, targets.stop - sources.stop))
+    for start, stop, offset in sorted(runs, key=lambda run: -run.size):
+        if offset is not None:
+            place = bisect(kept, (start + stop) // 2, 1, len(kept) - 1, key=lambda run: run[0])
+            (_, low, before), (high, _, after) = kept[place - 1], kept[place]
+            first, last = max(start, low, low + before - offset), min(stop, high, high + after - offset)
+            if 2 * (last - first) > stop - start:
+                kept.insert(place, (first, last, offset))
+    return [run for a, b in pairwise(kept) for run in (Run(a[1], b[0], None), Run(*b)) if run.size]
 
 
 def _candidates(model: RowModel, row: int, tgt_start: int, tgt_stop: int) -> list[int]:

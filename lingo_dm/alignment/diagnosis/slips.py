@@ -1,12 +1,13 @@
 """The tests that a run must pass before any row is suspected. What is not disproved stays in step."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, far_runs, with_noise
+from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, far_runs, in_order, with_noise
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
 from lingo_dm.alignment.diagnosis.row_model import RowModel
 from lingo_dm.alignment.features.measures import lengths_of
@@ -17,6 +18,7 @@ _UNRELATED = 16.0  # more than for a slip, since no better partner bears the fin
 _SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which chance seldom gives
 _LINE_COST = 1.5  # nats for each line of offset after the first: lines are mostly lost one at a time
 _LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
+_LONG_RUN = 500  # rows; not even repeated text fits a wrong offset for so long
 _SHORTEST_UNRELATED = 6  # rows; fewer are scattered noise, which is the noise filter's work
 _SENTENCE_LENGTH = 20  # letters; a shorter line is a word or a label, and a miss there proves nothing
 _SHARED_WORDS = 2.0  # nats, or one rare word: a typical unrelated pair has less
@@ -60,7 +62,7 @@ def proven_runs(
     for span in spans:
         inside = runs[bisect_right(starts, span.start) - 1 : bisect_left(starts, span.src_stop)]
         inside = [Run(max(run.start, span.start), min(run.stop, span.src_stop), run.offset) for run in inside]
-        inside = [part for each in between(span, inside) for part in _search_gap(evidence, *each)]
+        inside = list(_with_far_runs(evidence, span, inside))
         files.append((span, _merged([_close_gap(evidence, *each) for each in between(span, inside)])))
     return files
 
@@ -113,17 +115,18 @@ def between(span: FileSpan, runs: list[Run]) -> list[tuple[int, Run, int]]:
     return list(zip(offsets, runs, offsets[2:], strict=False))
 
 
-def _search_gap(evidence: Evidence, before: int, run: Run, after: int) -> list[Run]:
-    """A long gap may be in step at an offset that is out of reach."""
-    if run.offset is not None or run.size < PROBE:
-        return [run]
-    parts, needed = [], _SLIP + np.log(len(evidence.scores))
-    for found in far_runs(
-        evidence.model, evidence.noise, needed, run, range(run.start + before, run.stop + after)
-    ):
-        parts += [Run(run.start, found.start, None), found]
-        run = run._replace(start=found.stop)
-    return [*parts, run]
+def _with_far_runs(evidence: Evidence, span: FileSpan, runs: list[Run]) -> Iterator[Run]:
+    """A long gap may be in step at an offset that is out of reach. The short runs in it may then be chance."""
+    needed = _SLIP + np.log(len(evidence.scores))
+    for long, group in groupby(between(span, runs), lambda each: each[1].offset is not None and each[1].size >= _LONG_RUN):
+        befores, part, afters = zip(*group, strict=True)
+        if long or all(run.offset is not None or run.size < PROBE for run in part):
+            yield from part
+        else:
+            sources = range(part[0].start, part[-1].stop)
+            targets = range(sources.start + befores[0], sources.stop + afters[-1])
+            found = far_runs(evidence.model, evidence.noise, needed, sources, targets)
+            yield from in_order([*part, *found], sources, targets)
 
 
 def _close_gap(evidence: Evidence, before: int, run: Run, after: int) -> Run:
