@@ -41,6 +41,7 @@ _CATALOG_LANGUAGES = (
     "km",
     "vi",
 )
+_CLOSE_LANGUAGES = (("en", "en_GB"), ("pt", "pt_BR"), ("cs", "sk"), ("es", "gl"), ("zh_CN", "zh_TW"))
 
 
 class Labelled(NamedTuple):
@@ -88,6 +89,12 @@ def corpora() -> dict[str, Labelled]:
         for family in ("interface", "words"):
             if len(pairs := _catalogs(language, names=family == "words")) > 500:
                 found[f"{family}-{language}-gettext"] = clean(*zip(*pairs, strict=True))
+    for first, second in _CLOSE_LANGUAGES:
+        seconds = dict(_catalogs(second, names=False))
+        firsts = dict(_catalogs(first, names=False)) if first != "en" else {src: src for src in seconds}
+        pairs = [(firsts[key], text) for key, text in seconds.items() if firsts.get(key, text) != text]
+        if len(pairs) > 500:
+            found[f"close-{second}"] = clean(*zip(*pairs, strict=True))
     for name in GOLD_SETS:
         beads = [
             [

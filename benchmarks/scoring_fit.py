@@ -14,17 +14,18 @@ from lingo_dm.core.arrays import strings
 
 # How many variants are made of each kind of text.
 _VARIANTS = {
-    "paracrawl": 200,
+    "paracrawl": 240,
     "refresd": 60,
-    "ntrex": 260,
+    "ntrex": 320,
     "multi30k": 70,
     "interface": 160,
-    "books": 70,
+    "books": 90,
     "words": 130,
+    "close": 40,
 }
 _ROWS_KEPT = 900  # of a variant
-_HIDDEN, _STEPS, _BATCH = 64, 6000, 1024
-_DECAY, _JITTER = 0.1, 0.0
+_HIDDEN, _STEPS, _BATCH = 128, 10_000, 1024
+_DECAY, _JITTER, _DROPOUT = 0.1, 0.15, 0.3
 
 
 class Examples(NamedTuple):
@@ -53,6 +54,9 @@ def make_examples() -> list[Examples]:
 
 def _variant(name: str, size: int, rng: random.Random) -> Labelled:
     corpus = corpora()[name]
+    if rng.random() < 0.3:  # only the short sentences, or only the long ones
+        by_length = np.argsort([len(text) for text in corpus.src], kind="stable")[:: rng.choice((1, 1, -1))]
+        corpus = corpus.take(np.sort(by_length[: int(len(by_length) * rng.uniform(0.3, 0.6))]))
     size = min(size, len(corpus.src))
     start = rng.randrange(len(corpus.src) - size + 1)
     corpus = corpus.take(
@@ -65,9 +69,11 @@ def _variant(name: str, size: int, rng: random.Random) -> Labelled:
         corpus = corpus._replace(src=source, foreign=others or {"en": corpus.src})
     if rng.random() < 0.3:
         corpus = corpus._replace(src=corpus.tgt, tgt=corpus.src)
+    if not labelled and rng.random() < 0.3:
+        corpus = corpus._replace(tgt=_freer(corpus.tgt, rng))
     shares = {kind: rng.choice((0.005, 0.01, 0.02, 0.05)) for kind in range(1, len(CLASSES))}
     if rng.random() < (0.2 if labelled else 0.6):
-        kind = rng.choice((1, 1, *shares))
+        kind = rng.choice((1, 3, *shares))
         shares[kind] = rng.choice((0.2, 0.2, 0.5, 0.7, 0.85) if kind == 1 else (0.1, 0.2, 0.3))
     shares = {kind: share / max(sum(shares.values()) / 0.92, 1) for kind, share in shares.items()}
     family, language = name.split("-")[:2]
@@ -75,6 +81,11 @@ def _variant(name: str, size: int, rng: random.Random) -> Labelled:
         other for other in corpora() if other.startswith(("ntrex", family)) and language not in other
     ]
     stranger = None if corpus.foreign and rng.random() < 0.8 else corpora()[rng.choice(strangers)].tgt
+    if not stranger:  # another script is easy, so of a few languages take the likest
+        rivals = rng.choices(list(corpus.foreign.values()), k=rng.choice((1, 3, 8)))
+        stranger = max(
+            rivals, key=lambda texts: len(_triples(texts) & _triples(corpus.tgt)) / len(_triples(texts))
+        )
     corpus = with_noise(corpus, shares, rng, stranger)
     sides = [corpus.src, corpus.tgt]
     if rng.random() < 0.15:
@@ -84,6 +95,33 @@ def _variant(name: str, size: int, rng: random.Random) -> Labelled:
             sides[side] = [re.sub('[.,!?"。，、]', "", text).strip() or text for text in sides[side]]
     rng.shuffle(sides)
     return corpus._replace(src=sides[0], tgt=sides[1])
+
+
+def _triples(texts: list[str]) -> set[str]:
+    return {text[at : at + 3] for text in texts[:100] for at in range(len(text))}
+
+
+def _freer(texts: list[str], rng: random.Random) -> list[str]:
+    """As in idioms, subtitles and dictionaries: some words are others, are missing, or come in addition."""
+    spaced = np.mean([text.count(" ") / len(text) for text in texts]) > 0.04
+    lines = [text.split() if spaced else list(text) for text in texts]
+    spare = [word for line in lines for word in line if word.isalpha() and not word[0].isupper()] or ["x"]
+    most, wordy, freed = rng.uniform(0.2, 0.9), rng.uniform(0, 0.4), []
+    for line in lines:
+        rate = most * rng.random()
+        words = [
+            new
+            for word in line
+            for new in (
+                rng.choices(spare, k=rng.choice((0, 1, 1, 2)))
+                if word.isalpha() and rng.random() < rate
+                else [word]
+            )
+        ]
+        if len(line) < 9 and rng.random() < wordy:
+            words[-1:-1] = rng.choices(spare, k=rng.randint(1, len(line) + 2))
+        freed.append((" " if spaced else "").join(words or line))
+    return freed
 
 
 def fit(examples: list[Examples]) -> list[np.ndarray]:
@@ -103,7 +141,7 @@ def fit(examples: list[Examples]) -> list[np.ndarray]:
     torch.manual_seed(0)
     mean, scale = features.mean(0), features.std(0)
     first, second = torch.nn.Linear(features.shape[1], _HIDDEN), torch.nn.Linear(_HIDDEN, len(CLASSES))
-    network = torch.nn.Sequential(first, torch.nn.ReLU(), second)
+    network = torch.nn.Sequential(first, torch.nn.ReLU(), torch.nn.Dropout(_DROPOUT), second)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_STEPS)
     for _ in range(_STEPS):

@@ -1,5 +1,8 @@
 """Scores from multilingual sentence embeddings."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from lingo_dm.alignment.aligner.band import Band
@@ -10,15 +13,17 @@ from lingo_dm.core.errors import LingoError, import_extra
 _DIMENSIONS = 8  # how many independent measurements a sentence of average length is worth
 _BATCH = 2048
 
+Encoder = Callable[[list[str]], np.ndarray]  # from texts to vectors of length 1
 
-def embed(model: str, *sides: list[str]) -> list[np.ndarray]:
-    """The sentences of each side as vectors of a sentence-transformers model, by name or by folder."""
+
+def load_encoder(model: str) -> Encoder:
+    """A sentence-transformers model, by name or by folder."""
     library = import_extra("sentence_transformers", "embedding")
     try:
         encoder = library.SentenceTransformer(model)
     except (OSError, ValueError) as error:
         raise LingoError(f"Cannot load the embedding model {model!r}: {error}") from error
-    return [encoder.encode(side, normalize_embeddings=True, show_progress_bar=False) for side in sides]
+    return partial(encoder.encode, normalize_embeddings=True, show_progress_bar=False)
 
 
 class _Spans:

@@ -15,8 +15,9 @@ _ROUNDS = 30
 _FITTED_ROWS = 5000
 # Before its rows are seen, a corpus is taken to be like this many good pairs, and this many of each noise.
 _PRIOR_GOOD, _PRIOR_NOISE = 4.0, 0.2
-# Further good pairs, for each row. Where the features say little, as in a word list, these decide.
-_BENEFIT_OF_DOUBT = 0.1
+# Further good pairs, for each row, so that weak evidence does not add up to a finding. A terse corpus
+# gets far more: in a word list, odd lengths and rare words are usual.
+_BENEFIT_OF_DOUBT, _TERSE_BENEFIT = 0.1, 10.0
 _LEAST_SHARE = 0.002  # so that a lone bad pair can still show in a large clean corpus
 
 
@@ -26,7 +27,7 @@ def log_likelihoods(features: np.ndarray) -> np.ndarray:
     return np.maximum(features @ hidden_weights + hidden_bias, 0) @ output_weights + output_bias
 
 
-def posteriors(log_likelihoods: np.ndarray) -> np.ndarray:
+def posteriors(log_likelihoods: np.ndarray, terse: bool = False) -> np.ndarray:
     """By (row, class), under the shares of the classes that fit these rows best. Class 0 is the good one.
 
     The shares are found by expectation maximisation.
@@ -34,7 +35,8 @@ def posteriors(log_likelihoods: np.ndarray) -> np.ndarray:
     likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), dtype=np.float64)
     sample = likelihoods[:: len(likelihoods) // _FITTED_ROWS + 1]
     prior = np.array(
-        [_PRIOR_GOOD + _BENEFIT_OF_DOUBT * len(sample)] + [_PRIOR_NOISE] * (likelihoods.shape[1] - 1)
+        [_PRIOR_GOOD + (_TERSE_BENEFIT if terse else _BENEFIT_OF_DOUBT) * len(sample)]
+        + [_PRIOR_NOISE] * (likelihoods.shape[1] - 1)
     )
     shares = prior / prior.sum()
     for _ in range(_ROUNDS):

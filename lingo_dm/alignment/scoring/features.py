@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lingo_dm.alignment.features.characters import CAPITAL, DIGIT, IDEOGRAPH
 from lingo_dm.alignment.features.lengths import LengthModel, length_bins
 from lingo_dm.alignment.features.lexicon import Lexicon, learn_lexicon, row_spans, word_scores
 from lingo_dm.alignment.features.word_ids import EDGE_CLASSES, Side
@@ -22,6 +23,7 @@ _DIRECTION_WEIGHT = 0.45  # the lexicon's two directions overlap
 _LEAST_WEIGHT = 0.1  # a pair that is less likely than this is not worth the time to learn from
 _FEWEST_FOR_LENGTHS = 20  # a model of fewer pairs' lengths would fit those, right or wrong
 _PRIOR_PAIRS = 3
+_FULL_STOPS = [ord(mark) for mark in ".?!"]  # every script's are folded to these
 
 Map = Callable[..., Iterable[Any]]
 
@@ -124,14 +126,27 @@ def _word_features(sums: WordSums, chance: float, weights: np.ndarray) -> list[n
 def _length_features(src: Side, tgt: Side, models: _Models) -> list[np.ndarray]:
     bins = length_bins(src.lengths), length_bins(tgt.lengths)
     excess = np.log((tgt.lengths + 4) / (src.lengths + 4)) - models.lengths.shift
+    words = np.log((np.diff(tgt.starts) + 1) / (np.diff(src.starts) + 1))
     return [
         np.arcsinh(models.lengths.log_ratios(*bins)[bins]),
         np.arcsinh(excess / models.lengths.spread),
         np.arcsinh(4 * excess),
         np.abs(np.arcsinh(4 * excess)),
+        np.abs(words - np.median(words)),
+        np.clip(_sentence_ends(tgt) - _sentence_ends(src), -2, 2),
+        np.full(len(src), np.log(models.lengths.spread)),
+        np.full(len(src), np.log(np.median(src.lengths + tgt.lengths))),
         np.log(src.lengths + 4),
         np.log(tgt.lengths + 4),
     ]
+
+
+def _sentence_ends(side: Side) -> np.ndarray:
+    """By row: how many sentences end inside it, as far as full stops before capitals show."""
+    stops = np.flatnonzero(np.isin(side.spellings[1:-1], _FULL_STOPS)) + 1
+    stops = stops[(side.kinds[stops - 1] != DIGIT) & np.isin(side.kinds[stops + 1], (CAPITAL, IDEOGRAPH))]
+    rows = side.sentences[stops]
+    return np.bincount(rows[rows == side.sentences[stops + 1]], minlength=len(side))
 
 
 def _association(src: np.ndarray, tgt: np.ndarray, weights: np.ndarray) -> np.ndarray:

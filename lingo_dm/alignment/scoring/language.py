@@ -12,8 +12,8 @@ from lingo_dm.alignment.scoring.words import NAME, REPEATED, WORD, Outcomes
 
 _BUCKETS = 1 << 15  # for suffixes, of which a language has a few thousand
 _FITTED_ROWS = 4000
-_ROUNDS = 3
-_MARGIN = 0.2  # nats a word by which a sentence must fit the smaller cluster better, to join it
+_ROUNDS = 5
+_PRIOR_ROWS = 20  # a smaller cluster than this can lie far off by chance
 _UNSEEN = 0.3  # the count that a word gets for nothing
 
 
@@ -34,7 +34,15 @@ def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.nda
     for values in _log_counts(main)[units]:
         usual = by_sentence(values - (values * telling).sum() / (telling.sum() + 1), telling)
         features.append(usual - np.quantile(usual[:sampled], 0.6))
-    features.append(by_sentence(_contrast(main, odd)[units].mean(axis=0), telling))
+    contrast = by_sentence(_contrast(main, odd)[units].mean(axis=0), telling)
+    # Two languages lie far apart, and two topics close together.
+    in_odd = contrast[:sampled][contrast[:sampled] < 0]
+    separation = -in_odd.sum() / (len(in_odd) + _PRIOR_ROWS)
+    features += [
+        np.minimum(contrast, 0),
+        (contrast < 0) * separation,
+        np.arcsinh(contrast - np.median(contrast[:sampled])),
+    ]
     # Text that was left untranslated is made of the other side's words, repeated in its pair or not.
     ours = by_sentence(
         _contrast(side.word_counts, other.word_counts)[side.words], lettered.astype(np.float32)
@@ -56,7 +64,7 @@ def _two_clusters(
     for step in range(_ROUNDS):
         odd = np.bincount(units[(is_odd if is_odd.mean() <= 0.5 else ~is_odd)[rows]], minlength=len(counts))
         if step < _ROUNDS - 1:
-            is_odd = np.bincount(rows, _contrast(counts - odd, odd)[units], sampled) / sizes < -_MARGIN
+            is_odd = np.bincount(rows, _contrast(counts - odd, odd)[units], sampled) < 0
     return counts - odd, odd
 
 

@@ -8,14 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.alignment.features.measures import lengths_of, measure_sentences
-from lingo_dm.alignment.scoring.pairs import THRESHOLD, score_block, take_texts
+from lingo_dm.alignment.scoring.pairs import THRESHOLD, is_terse, score_block, take_texts
 from lingo_dm.core.arrays import byte_lengths, number_array
 from lingo_dm.core.rows import SIDES
 
 BINS = 20
-_SAMPLE_ROWS, _SAMPLE_BYTES = 2000, 600_000  # 2,000 rows give a share to within about 2 points
+_SAMPLE_ROWS, _SAMPLE_BYTES = 2000, 400_000  # 2,000 rows give a share to within about 2 points
 _FEWEST_ROWS = 50  # distinct ones; with fewer, neither the words nor the lengths can be learnt
-_FEWEST_LETTERS = 16  # in the median sentence, about three words; in shorter text lengths say nothing
 _WORST = 10
 _LONGEST_SHOWN = 500  # characters
 
@@ -64,7 +63,4 @@ def _sample(rows: pa.Table) -> tuple[np.ndarray, list[pa.Array]]:
 
 def _can_be_judged(texts: pa.Array) -> bool:
     distinct = texts.unique()
-    return (
-        len(distinct) >= _FEWEST_ROWS
-        and np.median(lengths_of(measure_sentences(distinct))) >= _FEWEST_LETTERS
-    )
+    return len(distinct) >= _FEWEST_ROWS and not is_terse(lengths_of(measure_sentences(distinct)))

@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from lingo_dm.alignment.aligner.documents import DEFAULT_MODEL
+from lingo_dm.alignment.aligner.embedding import Encoder, load_encoder
 from lingo_dm.alignment.features.word_ids import split_words
 from lingo_dm.alignment.scoring.classifier import log_likelihoods, posteriors
-from lingo_dm.alignment.scoring.features import pair_features
+from lingo_dm.alignment.scoring.features import Map, pair_features
+from lingo_dm.alignment.scoring.similarity import embedding_scores
 from lingo_dm.core.arrays import byte_lengths, number_array
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import SIDES
@@ -22,6 +24,8 @@ THRESHOLD = 0.5  # below it, a pair is likelier to be noise than a translation
 
 # A block learns its own models. More rows than this would hardly improve them.
 _BLOCK_ROWS, _BLOCK_BYTES = 50_000, 16_000_000
+_BLOCKS_AT_ONCE = 8  # each takes about 300 MB
+_FEWEST_LETTERS = 16  # in the median sentence, about three words; in shorter text lengths say little
 _RUN = 64  # consecutive rows that go to one block
 
 
@@ -39,7 +43,8 @@ def score_pairs(
     """
     if method not in get_args(Method):
         raise LingoError(f"Unknown scoring method {method!r}. Choose one of: {', '.join(get_args(Method))}.")
-    return _score_rows(pa.table([_column(frame, name) for name in (src_col, tgt_col)], SIDES))
+    rows = pa.table([_column(frame, name) for name in (src_col, tgt_col)], SIDES)
+    return _score_rows(rows, load_encoder(model) if method == "embedding" else None)
 
 
 def find_non_translations(rows: pa.Table) -> np.ndarray:
@@ -47,16 +52,27 @@ def find_non_translations(rows: pa.Table) -> np.ndarray:
     return _score_rows(rows) < THRESHOLD
 
 
-def score_block(src: pa.Array, tgt: pa.Array) -> np.ndarray:
-    """The scores of a few thousand rows, by what can be learnt from them."""
-    src_words, tgt_words = split_words(src, tgt)
-    filled = np.flatnonzero((src_words.lengths > 0) & (tgt_words.lengths > 0))
-    scores = np.zeros(len(src))
-    if 0 < len(filled) < len(src):
-        src_words, tgt_words = src_words.take(filled), tgt_words.take(filled)
-    if len(filled):
-        scores[filled] = posteriors(log_likelihoods(pair_features(src_words, tgt_words)))[:, 0]
+def score_block(
+    src: pa.Array, tgt: pa.Array, each_side: Map = map, encode: Encoder | None = None
+) -> np.ndarray:
+    """The scores of some rows, by what can be learnt from them. A pair with an empty side gets 0."""
+    sides, scores = split_words(src, tgt), np.zeros(len(src))
+    filled = np.flatnonzero((np.diff(sides[0].starts) > 0) & (np.diff(sides[1].starts) > 0))
+    if not len(filled):
+        return scores
+    if len(filled) < len(src):
+        sides = sides[0].take(filled), sides[1].take(filled)
+    likelihoods = log_likelihoods(pair_features(*sides, each_side))
+    terse = any(is_terse(side.lengths) for side in sides)
+    if encode:
+        vectors = (encode(side.take(number_array(filled)).to_pylist()) for side in (src, tgt))
+        likelihoods += embedding_scores(*vectors, posteriors(likelihoods, terse)[:, 0])
+    scores[filled] = posteriors(likelihoods, terse and not encode)[:, 0]
     return scores
+
+
+def is_terse(lengths: np.ndarray) -> bool:
+    return bool(np.median(lengths) < _FEWEST_LETTERS)
 
 
 def take_texts(column: pa.ChunkedArray, rows: np.ndarray) -> pa.Array:
@@ -71,20 +87,27 @@ def take_texts(column: pa.ChunkedArray, rows: np.ndarray) -> pa.Array:
     return pa.chunked_array(pieces, column.type).combine_chunks()
 
 
-def _score_rows(rows: pa.Table) -> np.ndarray:
+def _score_rows(rows: pa.Table, encode: Encoder | None = None) -> np.ndarray:
     size = sum(int(byte_lengths(chunk).sum()) for side in SIDES for chunk in rows[side].chunks)
     runs = np.arange(0, len(rows), _RUN)
     blocks = min(max(-(-len(rows) // _BLOCK_ROWS), -(-size // _BLOCK_BYTES)), len(runs))
     scores = np.zeros(len(rows))
 
-    def score(block: int) -> None:
+    def score(block: int, each_side: Map = map) -> None:
         # Runs are dealt out in turn, so each block is like the whole, even in a sorted corpus.
         members = (runs[block::blocks, None] + np.arange(_RUN)).ravel()
         members = members[members < len(rows)]
-        scores[members] = score_block(*(take_texts(rows[side], members) for side in SIDES))
+        src, tgt = (take_texts(rows[side], members) for side in SIDES)
+        scores[members] = score_block(src, tgt, each_side, encode)
 
+    # A lone block gets a thread for each side. An encoder has threads of its own.
     with open_executor(None) as executor:
-        list(executor.map(score, range(blocks)))
+        if blocks == 1 or encode:
+            for block in range(blocks):
+                score(block, executor.map)
+        else:
+            for group in range(0, blocks, _BLOCKS_AT_ONCE):
+                list(executor.map(score, range(blocks)[group : group + _BLOCKS_AT_ONCE]))
     return scores
 
 
