@@ -27,6 +27,9 @@ Document = tuple[list[str], list[str]]
 _DOCUMENT = "lingo_dm.doc"  # keeps each row's `doc` while that column numbers the units
 _BATCH = 20_000  # rows of units that are aligned at once, which bounds memory
 _WIDE_SPACE = re.compile(r"[^\S\n ]")  # sentencex 1.0 crashes on some, such as a no-break space
+# The splitter keeps a quotation in one piece, but only in the marks that it knows for that language, so
+# two sides would be cut differently. It is shown a capital in place of each opening mark.
+_OPENING_QUOTE = re.compile(r"""[„«「『]|(?<![^\s(])["“'‘»](?=\w)|(?<=[\u3000-\uffef])“""")
 _WIDEST_WRAP = 132  # characters; no editor or mail program wraps at more
 _FULL_LINE = 0.7  # of the wrapping width: a shorter line is a heading, or ends its paragraph
 
@@ -92,7 +95,7 @@ def _split(paragraph: str, language: str) -> list[str]:
     """The splitter says only where to cut, so whatever it does, the text stays as it is."""
     from sentencex import get_sentence_boundaries
 
-    found = get_sentence_boundaries(language, _WIDE_SPACE.sub(" ", paragraph))
+    found = get_sentence_boundaries(language, _OPENING_QUOTE.sub("A", _WIDE_SPACE.sub(" ", paragraph)))
     cuts = sorted({0, len(paragraph), *(sentence["end_index"] for sentence in found)})
     return [text for start, stop in pairwise(cuts) if (text := paragraph[start:stop].strip())]
 

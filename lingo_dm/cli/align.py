@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from lingo_dm.alignment import Bead, align_documents
 from lingo_dm.alignment.aligner.documents import CONFIDENT, DEFAULT_MODEL, METHODS
+from lingo_dm.alignment.running_text import align_units, is_kept, split_sentences
+from lingo_dm.formats.writing import output_paths
 from lingo_dm.cli.arguments import add_corpus_arguments, corpus_from
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import RowNumbering
@@ -28,6 +30,11 @@ def _parser(command: str) -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--beads", metavar="FILE", help="also write every bead, with its lines, as JSON Lines"
+    )
+    parser.add_argument(
+        "--split",
+        action="store_true",
+        help="the input is running text: split it into sentences first. Each row of a table is then a document",
     )
     parser.add_argument("--method", choices=METHODS, default="lexical", help="default: lexical")
     parser.add_argument("--model", default=DEFAULT_MODEL, help=f"for embedding (default: {DEFAULT_MODEL})")
@@ -62,12 +69,14 @@ class _Document:
         return record
 
 
-def _documents(corpus: Corpus) -> Iterator[_Document]:
+def _documents(corpus: Corpus, languages: tuple[str, str], split: bool) -> Iterator[_Document]:
     numbering = RowNumbering()
     tables = list(numbering.tables(corpus.chunks()))
     if not tables:
         raise LingoError(f"{corpus.name} holds no text.")
     rows, start = pa.concat_tables(tables), 0
+    if split:
+        rows = split_sentences(rows, numbering.files, *languages)
     for size in rows["doc"].value_counts().field("counts").to_pylist():
         yield _Document(rows.slice(start, size), numbering.files)
         start += size
@@ -79,24 +88,17 @@ def run(command: str, argv: list[str]) -> int:
     if not 0 <= args.min_confidence <= 1:
         parser.error("--min_confidence is a probability, from 0 to 1")
     corpus, languages = corpus_from(args), (args.src_lang, args.tgt_lang)
-    outputs = [
-        path.replace("{lang}", lang) for path in (args.output, args.beads) if path for lang in languages
-    ]
-    refuse_to_overwrite(outputs, corpus.paths())
+    outputs = output_paths(args.output, *languages) if args.output else []
+    refuse_to_overwrite([*outputs, *filter(None, [args.beads])], corpus.paths())
 
-    documents = list(_documents(corpus))
-    paths = align_documents([document.texts for document in documents], args.method, args.model)
-    records = [
-        document.record(bead) for document, beads in zip(documents, paths, strict=True) for bead in beads
-    ]
-    kept = [
-        record
-        for record in records
-        if record["src"]
-        and record["tgt"]
-        and record["confidence"] >= args.min_confidence
-        and (args.keep_merged or len(record["src_lines"]) == len(record["tgt_lines"]) == 1)
-    ]
+    documents, align = list(_documents(corpus, languages, args.split)), align_units if args.split else align_documents
+    paths = align([document.texts for document in documents], args.method, args.model)
+    records, kept = [], []
+    for document, beads in zip(documents, paths, strict=True):
+        for bead in beads:
+            records.append(document.record(bead))
+            if is_kept(bead, args.keep_merged, args.min_confidence, args.split and len(beads) == 1):
+                kept.append(records[-1])
     if args.output:
         columns = {
             side: pa.array([record[side] for record in kept], pa.large_string()) for side in ("src", "tgt")
