@@ -19,12 +19,7 @@ def refuse_long_rows(name: str, dataset: NMTDataset) -> None:
     """Before any work is done on the set."""
     lengths = np.maximum(*dataset.encoded.lengths())
     if len(long := np.flatnonzero(lengths > MAX_TOKENS)):
-<<<<<<< HEAD
-        row = int(long[0])
-        line = dataset.packed.labelled()["line"][row]
-=======
         row = dataset.packed.labelled().slice(long[0], 1).to_pylist()[0]
->>>>>>> files
         raise LingoError(
             f"{name} ({row['file']}, line {row['line']}): {lengths[long[0]]:,} tokens are past this model's "
             f"limit of {MAX_TOKENS:,} for one side. Split the pair into sentences, or remove it."

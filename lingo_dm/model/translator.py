@@ -227,14 +227,6 @@ class Translator(LightningModule):
         tag: str | None = None,
         normalize: Sequence[str | Callable[[str], str]] | None = None,
     ) -> list[str]:
-<<<<<<< HEAD
-        """One translation for each sentence. A model of several target languages needs `tgt_lang`."""
-        if isinstance(sentences, str):
-            raise LingoError("translate takes a list of sentences: put the string in one.")
-        dataset = NMTDataset.from_sentences(
-            [listed_sentences(list(sentences))], self._known_vocabs(), Direction("src", tgt_lang or "tgt")
-        )
-=======
         """One translation for each sentence.
 
         Args:
@@ -250,8 +242,7 @@ class Translator(LightningModule):
         if normalize is not None:
             vocabs = vocabs.trained_on((), as_normalizers(normalize))
         direction = Direction("src", tgt_lang or "tgt", tag)  # src and tgt stand for any language
-        dataset = NMTDataset.from_sentences(pa.array(sentences, pa.large_string()), vocabs, direction)
->>>>>>> files
+        dataset = NMTDataset.from_sentences([listed_sentences(list(sentences))], vocabs, direction)
         lengths = dataset.encoded.lengths()[0]
         order = lengths.argsort(kind="stable")
         translations: dict[int, str] = {}
