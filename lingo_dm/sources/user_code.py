@@ -78,7 +78,8 @@ def identity(code: Any, src_lang: str = "src", tgt_lang: str = "tgt", memory: Fo
     """What an object or function is and reads, the same in every process. None if that cannot be said."""
     kind = code if inspect.isroutine(code) else type(code)
     # Every script's module is __main__, so its file tells one script's class from another's.
-    home = getattr(sys.modules.get(kind.__module__), "__file__", None) or kind.__module__
+    module = getattr(kind, "__module__", None) or "builtins"  # a method such as str.lower has none
+    home = getattr(sys.modules.get(module), "__file__", None) or module
     state, stamps = (code, getattr(code, "cache_version", None)), None
     if isinstance(code, UserCode):
         parameters = inspect.signature(type(code).__init__).parameters.values()
