@@ -1,6 +1,7 @@
 """The report as one HTML page, with its charts as inline SVG."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,12 @@ def render_page(report: Mapping[str, Any]) -> str:
     )
     environment.filters.update(number="{:,}".format, percent="{:.1%}".format)
     template = environment.get_template("page.html.jinja")
-    return template.render(report, evidence_chart=_evidence_chart, histogram=_histogram)
+    return template.render(
+        report,
+        evidence_chart=_evidence_chart,
+        length_histogram=_length_histogram,
+        score_histogram=_score_histogram,
+    )
 
 
 def _evidence_chart(diagnosis: Mapping[str, Any], marked: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,21 +54,29 @@ def _evidence_chart(diagnosis: Mapping[str, Any], marked: Mapping[str, Any]) -> 
     return {**lines, "bands": sorted(bands)}
 
 
-def _histogram(counts: Sequence[int]) -> dict[str, Any]:
+def _length_histogram(counts: Sequence[int]) -> dict[str, Any]:
     step = -(-len(counts) // _MOST_BARS)
-    sums = np.add.reduceat(counts, np.arange(0, len(counts), step)).tolist()
-    width = _WIDTH / len(sums)
-    bars = [
+    starts = range(0, len(counts), step)
+    labels = [f"{start} to {start + step - 1} tokens" if step > 1 else f"{start} tokens" for start in starts]
+    bars = _bars(np.add.reduceat(counts, starts).tolist(), labels)
+    median = int(np.searchsorted(np.cumsum(counts), sum(counts) / 2))
+    return {"bars": bars, "end": len(starts) * step, "median": median, "longest": len(counts) - 1}
+
+
+def _score_histogram(counts: Sequence[int]) -> dict[str, Any]:
+    edges = pairwise(np.linspace(0, 1, len(counts) + 1))
+    return {"bars": _bars(counts, [f"{low:.2f} to {high:.2f}" for low, high in edges])}
+
+
+def _bars(counts: Sequence[int], labels: Sequence[str]) -> list[dict[str, Any]]:
+    width = _WIDTH / len(counts)
+    return [
         {
             "x": round(number * width, 1),
             "width": round(width * 0.9, 1),
-            "height": round(max(1, total / max(sums) * _HEIGHT), 1),
-            "label": f"{number * step}"
-            + f" to {(number + 1) * step - 1}" * (step > 1)
-            + f" tokens: {total:,}",
+            "height": round(max(1, count / max(counts) * _HEIGHT), 1),
+            "label": f"{label}: {count:,}",
         }
-        for number, total in enumerate(sums)
-        if total
+        for number, (count, label) in enumerate(zip(counts, labels, strict=True))
+        if count
     ]
-    median = int(np.searchsorted(np.cumsum(counts), sum(counts) / 2))
-    return {"bars": bars, "end": len(sums) * step, "median": median, "longest": len(counts) - 1}

@@ -71,3 +71,12 @@ def test_a_browser_shows_the_slip_where_it_is_and_arabic_right_to_left(report, t
     ]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     assert "<title>Data report|rtl|0|5|true</title>" in shown
+
+
+def test_the_page_shows_the_scores_and_the_worst_pairs(tmp_path):
+    pairs = toy_pairs(600)
+    pairs[300] = (pairs[300][0], "<i>Impressum</i> 1999 und 2024, alle Rechte vorbehalten, Verlag Zyx")
+    page = module_of(tmp_path, train=write_pairs(tmp_path / "noisy", pairs)).report.to_html()
+    worst = page[page.index("worst pairs") : page.index("</details>")]
+    assert "Pair scores" in page and "0.95 to 1.00" in page
+    assert ">301<" in worst and "&lt;i&gt;Impressum" in worst
