@@ -119,7 +119,11 @@ def lost_line() -> None:
 def short_slips() -> None:
     def row(name: str, pairs: Pairs) -> list[str]:
         found = np.array([[after_short_slips(pairs, size, 4, seed) for seed in range(3)] for size in (5, 3)])
-        return [name, *(f"{share:.0%}" for share in found[..., 0].mean(axis=1)), f"{found[..., 1].mean():.2%}"]
+        return [
+            name,
+            *(f"{share:.0%}" for share in found[..., 0].mean(axis=1)),
+            f"{found[..., 1].mean():.2%}",
+        ]
 
     rows = (row(name, pairs[:_SENTENCES]) for name, pairs in sentences(public_data()).items())
     print_table(["corpus", "slips of 5 rows", "slips of 3 rows", "other rows lost"], rows)

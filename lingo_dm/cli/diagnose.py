@@ -16,7 +16,8 @@ def run(command: str, argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog=f"lingo-dm {command}",
         description="Say whether the two sides of a corpus are in step, and where they are not.",
-        epilog="Exit status: 0 if aligned or undecided, 1 if misaligned or copied, 2 if it cannot be read.",
+        epilog="Exit status: 0 if aligned, undecided or a dialogue; 1 if misaligned, noisy or copied; "
+        "2 if it cannot be read.",
     )
     add_corpus_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print the whole diagnosis as JSON")

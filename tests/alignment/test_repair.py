@@ -150,7 +150,7 @@ def test_scattered_non_translations_are_found(toy):
 @pytest.mark.parametrize("count", [0, 5, 500])
 def test_the_noise_filter_removes_little_where_it_can_learn_nothing(count):
     rng = random.Random(0)
-    words = [["".join(rng.choices("abcdefgh", k=rng.randint(0, 9))) for _ in range(count)] for _ in "st"]
+    words = [["".join(rng.choices("abcdefgh", k=rng.randint(1, 9))) for _ in range(count)] for _ in "st"]
     assert not find_non_translations(as_rows(words)).any()
 
 

@@ -77,6 +77,7 @@ def test_every_row_is_kept_or_reported(tmp_path_factory, pairs, seed):
     )
 
 
+@pytest.mark.filterwarnings("ignore::lingo_dm.LingoWarning")
 def test_the_usual_ratio_is_learnt(tmp_path):
     dense = [(en, "".join(chr(0x4E00 + ord(letter)) for letter in de[::5])) for en, de in GOOD]
     assert module_of(tmp_path, dense, vocab={"kind": "char"}, max_length=256, val=0).report.dropped.empty

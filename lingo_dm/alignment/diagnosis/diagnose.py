@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 _CERTAIN = 3.0  # standard errors by which rows must beat their neighbours to be called aligned
 _COPIED = 0.9  # of the rows; a list of names may well hold fewer copies
 _CHAINED = 0.25  # of the rows; dialogues of three turns already give twice as many
+# The pair score may fail to learn the words of a small corpus. If nearly all rows fit their own targets
+# and no neighbour's, its word alone refuses nothing.
+_ENOUGH_FOR_WORDS, _FITTING = 300, 0.05
 _PROFILE_BINS = 200
 _RANGES_WITH_SAMPLES = 100
 _NAME_OR_NUMBER = re.compile(r"\d+|\b[A-ZÀ-ÞΑ-ΩА-Я][^\W\d]{2,3}")
@@ -68,7 +71,9 @@ def describe(tracking: Tracking, files: list[tuple[str, str]]) -> Diagnosis:
     copied = np.count_nonzero(filled & (src == tgt))
     suspects = _suspects(tracking, files)
     noise = estimate_noise(rows)
-    noisy = (noise.share or 0) > NOISY
+    mostly_noise = (noise.share or 0) > NOISY
+    disputed = mostly_noise and len(rows) < _ENOUGH_FOR_WORDS and tracking.evidence.noise < _FITTING
+    noisy = mostly_noise and not disputed
 
     verdict: Verdict
     if _is_dialogue(tracking):
@@ -80,7 +85,7 @@ def describe(tracking: Tracking, files: list[tuple[str, str]]) -> Diagnosis:
     elif noisy:
         verdict, suspects = "noisy", []
     else:
-        verdict = "aligned" if certainty(margins(scores)) > _CERTAIN else "undecided"
+        verdict = "aligned" if not disputed and certainty(margins(scores)) > _CERTAIN else "undecided"
 
     paired = spread_out(len(rows), 20_000)
     paired = paired[sides.informative[paired] & (sides.bins[1, paired] > 0)]

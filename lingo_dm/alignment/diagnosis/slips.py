@@ -9,7 +9,7 @@ import numpy as np
 
 from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, far_runs, in_order, with_noise
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
-from lingo_dm.alignment.diagnosis.row_model import RowModel
+from lingo_dm.alignment.diagnosis.row_model import RowModel, Sides
 from lingo_dm.alignment.features.measures import lengths_of
 
 # The first two are in nats, on top of the log of the number of rows: each row is a chance of a false alarm.
@@ -63,8 +63,18 @@ def proven_runs(
         inside = runs[bisect_right(starts, span.start) - 1 : bisect_left(starts, span.src_stop)]
         inside = [Run(max(run.start, span.start), min(run.stop, span.src_stop), run.offset) for run in inside]
         inside = list(_with_far_runs(evidence, span, inside))
-        files.append((span, _merged([_close_gap(evidence, *each) for each in between(span, inside)])))
+        ending = without_blank_tail(evidence.model.sides, span)
+        files.append((span, _merged([_close_gap(evidence, *each) for each in between(ending, inside)])))
     return files
+
+
+def without_blank_tail(sides: Sides, span: FileSpan) -> FileSpan:
+    """Files whose text ends on the same line differ only in blank lines, which are no sign of a slip."""
+    if not span.extra_lines:
+        return span
+    src, tgt = (len(np.trim_zeros(bins[span.start : span.stop], "b")) for bins in sides.bins)
+    shorter = min(span.src_stop, span.tgt_stop)
+    return FileSpan(span.start, shorter, shorter) if src == tgt else span
 
 
 def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
@@ -118,7 +128,11 @@ def between(span: FileSpan, runs: list[Run]) -> list[tuple[int, Run, int]]:
 def _with_far_runs(evidence: Evidence, span: FileSpan, runs: list[Run]) -> Iterator[Run]:
     """A long gap may be in step at an offset that is out of reach. The short runs in it may then be chance."""
     needed = _SLIP + np.log(len(evidence.scores))
-    for long, group in groupby(between(span, runs), lambda each: each[1].offset is not None and each[1].size >= _LONG_RUN):
+
+    def is_long(placed: tuple[int, Run, int]) -> bool:
+        return placed[1].offset is not None and placed[1].size >= _LONG_RUN
+
+    for long, group in groupby(between(span, runs), is_long):
         befores, part, afters = zip(*group, strict=True)
         if long or all(run.offset is not None or run.size < PROBE for run in part):
             yield from part

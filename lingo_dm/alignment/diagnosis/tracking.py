@@ -45,6 +45,12 @@ def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
     return Tracking(evidence, files)
 
 
+def learn_from_partners(sides: Sides, partners: np.ndarray) -> RowModel:
+    """From each source row's target row, or -1."""
+    src = _sample_rows(sides, _TRAINING_LETTERS)
+    return RowModel.learn(sides, *_usable(sides, src, partners[src]))
+
+
 def spread_out(count: int, most: int) -> np.ndarray:
     """Up to `most` of `count` positions: one from each equal part, at random so as to miss no pattern."""
     if count <= most:
@@ -73,11 +79,19 @@ def _offsets_at(runs: list[Run], rows: np.ndarray) -> np.ndarray:
     return np.where(rows < stops, offsets, np.nan)
 
 
-def _sample_pairs(sides: Sides, runs: list[Run], letters: int) -> tuple[np.ndarray, np.ndarray]:
-    """Source rows that hold about so many letters, and their target rows."""
+def _sample_rows(sides: Sides, letters: int) -> np.ndarray:
+    """Source rows that hold about so many letters."""
     lengths = lengths_of(sides.measures[spread_out(len(sides), 1000), 0]).clip(20, 500)
-    src = spread_out(len(sides), letters * len(lengths) // int(lengths.sum() + 1))
-    tgt = src + _offsets_at(runs, src)
+    return spread_out(len(sides), letters * len(lengths) // int(lengths.sum() + 1))
+
+
+def _sample_pairs(sides: Sides, runs: list[Run], letters: int) -> tuple[np.ndarray, np.ndarray]:
+    src = _sample_rows(sides, letters)
+    return _usable(sides, src, src + _offsets_at(runs, src))
+
+
+def _usable(sides: Sides, src: np.ndarray, tgt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those of these pairs of rows that something can be learnt from."""
     usable = sides.informative[src] & (tgt >= 0) & (tgt < len(sides))
     src, tgt = src[usable], tgt[usable].astype(int)
     return src[sides.bins[1, tgt] > 0], tgt[sides.bins[1, tgt] > 0]

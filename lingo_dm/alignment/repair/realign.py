@@ -16,13 +16,14 @@ from lingo_dm.alignment.aligner.passes import align_sides
 from lingo_dm.alignment.aligner.word_evidence import WordEvidence
 from lingo_dm.alignment.diagnosis.offsets import Run
 from lingo_dm.alignment.diagnosis.slips import FileSpan, between
-from lingo_dm.alignment.diagnosis.tracking import Tracking
+from lingo_dm.alignment.diagnosis.tracking import Tracking, learn_from_partners
 from lingo_dm.alignment.features.word_ids import split_words
 from lingo_dm.alignment.repair.confirm import confirmed
 
 _MARGIN = 40  # rows on either hand of a break that the aligner sees too: diagnosis knows nothing of merges
 _WINDOW = 6000  # rows aligned at once, which bounds memory; a longer stretch with no run in it is unrelated
 _TRAINING_ROWS = 3000  # beside the breaks, for the aligner to learn its lexicon from
+_RELEARN = 0.25  # of the rows; if the aligner paired more, diagnosis had too few to learn its dictionary from
 _LONG_RUN = 200  # rows that are worth slicing from the table, rather than copying
 
 
@@ -82,8 +83,11 @@ def pair_anew(tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: 
     partners[beads[single, 0]] = beads[single, 2]
     for start, stop, found in runs:
         partners[start:stop] = np.arange(start, stop) + (found or 0)
-    partners[~confirmed(tracking.evidence, partners, spans, suspected)] = -1
-    _clear_unrelated(partners, tracking)
+    evidence = tracking.evidence
+    if single.sum() > _RELEARN * len(sides):
+        evidence = evidence._replace(model=learn_from_partners(sides, partners))
+    _clear_unrelated(partners, beads[~single], tracking)
+    partners[~confirmed(evidence, partners, spans, suspected)] = -1
     _restore(partners, spans, suspected)
 
     src = np.flatnonzero(partners >= 0)
@@ -114,12 +118,14 @@ def _middles(span: FileSpan, runs: list[Run]) -> Iterator[tuple[int, int, int]]:
             tgt_row, since = last + offset, last
 
 
-def _clear_unrelated(partners: np.ndarray, tracking: Tracking) -> None:
+def _clear_unrelated(partners: np.ndarray, merged: np.ndarray, tracking: Tracking) -> None:
     """A gap in which most lines of both sides found no partner is unrelated text, and its few pairs are chance."""
+    found = (partners >= 0).astype(int)
+    found[merged[:, 0]] = merged[:, 1] - merged[:, 0]
     for span, runs in tracking.files:
         for before, (start, stop, offset), after in between(span, runs):
             lines = stop - start + min(after - before, 0)
-            if offset is None and 2 * np.count_nonzero(partners[start:stop] >= 0) < lines:
+            if offset is None and 2 * found[start:stop].sum() < lines:
                 partners[start:stop] = -1
 
 

@@ -1,0 +1,164 @@
+"""Repair invents no pair and spares what is in step, whatever the order, size or kind of the text."""
+
+import random
+
+import pandas as pd
+import pytest
+from support import module_of, pairs_of, write_pairs
+
+from benchmarks.alignment_accuracy import diagnose
+from benchmarks.alignment_data import slipped, with_swaps
+from benchmarks.repair import (
+    ORDERS,
+    after_lost_line,
+    after_short_slips,
+    interface_strings,
+    kept_pairs,
+    touched,
+    word_list,
+)
+from examples.toy_corpus import toy_pairs
+from lingo_dm import LingoError, LingoWarning, NMTDataModule
+
+
+@pytest.fixture(scope="module")
+def pairs(corpora):
+    return {name: list(zip(*sides, strict=True)) for name, sides in corpora.items()}
+
+
+@pytest.fixture(scope="module")
+def words(pairs):
+    return word_list(pairs["multi30k-de"][:10_000])
+
+
+def sides_of(pairs):
+    return [list(side) for side in zip(*pairs, strict=True)]
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize(("name", "side", "line"), [("multi30k-de", 1, 100), ("ntrex-tha", 0, 1500)])
+def test_a_line_lost_from_sorted_text_is_found(pairs, name, side, line, order):
+    wrong, kept = after_lost_line(sorted(pairs[name][:4000], key=ORDERS[order]), side, line)
+    assert wrong == 0 and kept > 0.99
+
+
+@pytest.mark.parametrize("name", ["ntrex-zho-CN", "ntrex-jpn", "ntrex-fin"])
+def test_case_digits_and_punctuation_are_not_needed(pairs, name):
+    def bare(text):
+        return "".join(letter for letter in text.lower() if letter.isalpha() or letter == " ")
+
+    ordered = sorted(((bare(src), bare(tgt)) for src, tgt in pairs[name]), key=ORDERS["by source length"])
+    assert touched(ordered) == 0
+    wrong, kept = after_lost_line(ordered, 1, 300)
+    assert wrong == 0 and kept > 0.98
+
+
+def test_the_datamodule_trains_on_no_invented_pair(pairs, tmp_path):
+    ordered = sorted(pairs["multi30k-de"][:4000], key=ORDERS["by source length"])
+    location = write_pairs(tmp_path / "sorted", ordered)
+    (tmp_path / "sorted.de").write_text("\n".join(de for _, de in ordered[:100] + ordered[101:]), "utf-8")
+    with pytest.warns(LingoWarning, match="repaired"):
+        kept = pairs_of(NMTDataModule(location, "en", "de", val=0, vocab={"size": 1000}).train_dataset)
+    assert set(kept) <= set(ordered) and len(kept) > 3950
+
+
+@pytest.mark.parametrize("count", [50_001, 130_000])
+def test_words_are_read_at_every_size(count):
+    ordered = sorted(toy_pairs(count), key=ORDERS["by source length"])
+    src, tgt = sides_of(ordered)
+    kept = kept_pairs(src, slipped(tgt, count // 2, count - 100))
+    assert set(kept) <= set(ordered) and len(kept) > count - 20
+
+
+@pytest.mark.parametrize("name", ["multi30k-fr", "ntrex-rus", "ntrex-jpn"])
+@pytest.mark.parametrize(("size", "least"), [(5, 0.9), (3, 0.6)])
+def test_short_slips_are_mended_or_dropped(pairs, name, size, least):
+    gone, lost = after_short_slips(pairs[name][:4000], size, 12)
+    assert gone >= least and lost < 0.01
+
+
+def test_interface_strings_and_their_glossary_are_left_alone(public_data):
+    for name, strings in interface_strings(public_data).items():
+        assert touched(strings) == touched(sorted(strings)) == 0, name
+
+
+@pytest.mark.parametrize("name", ["multi30k-de", "ntrex-deu"])
+def test_a_dictionary_inside_a_corpus_keeps_its_entries(pairs, words, name):
+    mixed = [*pairs[name][:900], *words, *pairs[name][900:1900]]
+    assert touched(mixed) == 0
+    wrong, kept = after_lost_line(mixed, 1, 100)
+    assert wrong == 0 and kept > 0.99
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("line", [10, 300])
+def test_a_word_list_is_left_alone_and_never_paired_by_guess(words, order, line):
+    ordered = sorted(words, key=ORDERS[order])
+    assert touched(ordered) == 0
+    assert after_lost_line(ordered, 1, line)[0] == 0
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_line_lost_inside_a_dictionary_invents_no_entry(pairs, words, side):
+    mixed = [*pairs["ntrex-deu"][:900], *words[::4], *pairs["ntrex-deu"][900:]]
+    wrong, kept = after_lost_line(mixed, side, 1000)
+    assert wrong == 0 and kept > 0.85
+
+
+def test_blank_lines_at_the_end_do_not_hide_a_lost_line():
+    assert kept_pairs(["yes", "no", "maybe", ""], ["ja", "vielleicht", ""]) == []
+
+
+@pytest.mark.parametrize("turns", [3, 6, 1000])
+def test_dialogue_turns_stay_with_their_replies(pairs, turns):
+    lines = [src for src, _ in pairs["ntrex-deu"]]
+    dialogue = [(lines[row], lines[row + 1]) for row in range(len(lines) - 1) if (row + 1) % turns]
+    assert diagnose(*sides_of(dialogue)).verdict == "dialogue"
+    assert touched(dialogue) == 0
+
+
+def test_repeated_sources_with_several_translations(pairs):
+    """As in Tatoeba: short, sorted, and each source once for each of its translations."""
+    short = [(" ".join(src.split()[:5]), " ".join(tgt.split()[:5])) for src, tgt in pairs["multi30k-de"]]
+    ordered = sorted(set(short[:12_000]), key=lambda pair: (len(pair[0]), pair))
+    assert touched(ordered) == 0
+    for line in (100, 7000):
+        wrong, kept = after_lost_line(ordered, 1, line)
+        assert wrong <= 0.001 and kept > 0.98
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_unrelated_texts_of_matching_lengths_are_refused(pairs, lost):
+    src, tgt = sides_of(pairs["multi30k-de"][:4000])
+    src, tgt = sorted(src[:2000], key=len), sorted(tgt[2000:], key=len)
+    assert kept_pairs(src, tgt[lost:]) == []
+
+
+@pytest.mark.parametrize("name", ["multi30k-de", "ntrex-fin", "ntrex-zho-CN"])
+def test_a_mostly_mispaired_corpus_is_noisy(pairs, name):
+    src, tgt = sides_of(pairs[name][:4000])
+    result = diagnose(src, with_swaps(tgt, 0.83)[0])
+    assert (result.verdict, result.looks_aligned()) == ("noisy", False)
+    assert result.noise.share == pytest.approx(0.83, abs=0.15)
+
+
+def test_a_noisy_corpus_is_refused_unless_it_is_filtered(toy, tmp_path):
+    noisy = list(zip(toy[0], with_swaps(toy[1], 0.7)[0], strict=True))
+    with pytest.raises(LingoError, match=r"(?s)drop_non_translations.*on_misaligned"):
+        module_of(tmp_path, noisy).prepare_data()
+    kept = pairs_of(module_of(tmp_path, noisy, val=0, cleaning={"drop_non_translations": True}).train_dataset)
+    right = set(kept) & set(zip(*toy, strict=True))
+    assert len(right) > 0.9 * len(kept) and len(right) > 750
+
+
+def test_some_noise_is_a_warning_with_the_remedy(toy):
+    frame = pd.DataFrame({"src": toy[0], "tgt": with_swaps(toy[1], 0.3)[0]})
+    with pytest.warns(LingoWarning, match="drop_non_translations"):
+        NMTDataModule(frame, vocab={"size": 400}).prepare_data()
+
+
+def test_a_small_corpus_whose_words_cannot_be_learnt_is_undecided():
+    rng = random.Random(0)
+    src = [en for en, _ in toy_pairs(200)]
+    tgt = ["".join(chr(0x4E00 + rng.randrange(50)) for _ in line[::4]) for line in src]
+    assert diagnose(src, tgt).verdict == "undecided"
