@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from babel import Locale
+from language_data.name_data import CODE_TO_NAMES
 
 from benchmarks.alignment_data import GOLD_SETS, clean_corpora, gold_documents
 from benchmarks.common import public_data
@@ -109,19 +109,30 @@ def corpora() -> dict[str, Labelled]:
     return found
 
 
+def glossaries() -> Iterator[tuple[str, str, Labelled, slice]]:
+    """Word lists inside running text: a label, the name of the text's corpus, all rows, and the list's."""
+    frame = load_data(public_data() / "exchange/pontoon.yo.tmx.gz", "en", "yo")
+    yield "Pontoon's glossary", "interface-yo", clean(frame.src, frame.tgt), slice(4016, 4125)
+    for name, language in (
+        ("multi30k-de", "de"),
+        ("ntrex-fin", "fi"),
+        ("ntrex-rus", "ru"),
+        ("ntrex-jpn", "ja"),
+    ):
+        text, words = corpora()[name].take(range(1997)), corpora()[f"words-{language}"].take(range(0, 900, 3))
+        yield "names among sentences", name, clean(words.src + text.src, words.tgt + text.tgt), slice(300)
+    for name, language in (("multi30k-fr", "fr"), ("ntrex-tur", "tr"), ("ntrex-zho-CN", "zh_CN")):
+        text, messages = corpora()[name].take(range(1997)), _catalogs(language, names=False)
+        terms = [pair for pair in messages if re.fullmatch("[A-Za-z]+( [a-z]+)?", pair[0])]
+        src, tgt = map(list, zip(*terms[:: len(terms) // 300 + 1], strict=True))
+        yield "terms among sentences", name, clean(src + text.src, tgt + text.tgt), slice(len(src))
+
+
 def _word_lists() -> Iterator[tuple[str, tuple[list[str], list[str]]]]:
-    """The names of languages, countries and currencies in the Unicode CLDR, as Babel ships it."""
-    names = {
-        code: {
-            (field, key): name
-            for field in ("languages", "territories", "currencies")
-            for key, name in getattr(Locale(code), field).items()
-        }
-        for code in ("en", *_CLDR_LANGUAGES)
-    }
-    keys = sorted(set.intersection(*map(set, names.values())))
+    """The names of languages, scripts and countries in the Unicode CLDR, as language-data ships it."""
+    names = [each for _, each in sorted(CODE_TO_NAMES.items()) if {"en", *_CLDR_LANGUAGES} <= each.keys()]
     for code in _CLDR_LANGUAGES:
-        yield f"words-{code}", ([names["en"][key] for key in keys], [names[code][key] for key in keys])
+        yield f"words-{code}", ([each["en"] for each in names], [each[code] for each in names])
 
 
 def _catalogs(language: str, names: bool) -> list[tuple[str, str]]:

@@ -24,7 +24,7 @@ _VARIANTS = {
     "close": 40,
 }
 _ROWS_KEPT = 900  # of a variant
-_HIDDEN, _STEPS, _BATCH = 128, 10_000, 1024
+_HIDDEN, _STEPS, _BATCH = 128, 8000, 512
 _DECAY, _JITTER, _DROPOUT = 0.1, 0.15, 0.3
 
 
@@ -141,14 +141,19 @@ def fit(examples: list[Examples]) -> list[np.ndarray]:
     torch.manual_seed(0)
     mean, scale = features.mean(0), features.std(0)
     first, second = torch.nn.Linear(features.shape[1], _HIDDEN), torch.nn.Linear(_HIDDEN, len(CLASSES))
-    network = torch.nn.Sequential(first, torch.nn.ReLU(), torch.nn.Dropout(_DROPOUT), second)
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY)
+    # Drawing random numbers would take most of the time, so each step takes a slice of these.
+    jitter = _JITTER * torch.randn(2 * _BATCH, len(mean))
+    dropout = torch.nn.functional.dropout(torch.ones(2 * _BATCH, _HIDDEN), _DROPOUT)
+    standardized = (features - mean) / scale
+    torch.set_flush_denormal(True)  # the weights of dead units, which are slow to multiply
+    optimizer = torch.optim.AdamW(
+        [*first.parameters(), *second.parameters()], weight_decay=_DECAY, fused=True
+    )
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_STEPS)
-    for _ in range(_STEPS):
+    for one, other in torch.randint(_BATCH, (_STEPS, 2)).tolist():
         rows = torch.randint(len(classes), (_BATCH,))
-        logits = (
-            network((features[rows] - mean) / scale + _JITTER * torch.randn(_BATCH, len(mean))) + prior[rows]
-        )
+        hidden = first(standardized.index_select(0, rows) + jitter[one : one + _BATCH]).relu()
+        logits = second(hidden * dropout[other : other + _BATCH]) + prior[rows]
         optimizer.zero_grad()
         (
             torch.nn.functional.cross_entropy(logits, classes[rows], reduction="none") * weight[rows]

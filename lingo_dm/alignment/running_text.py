@@ -6,17 +6,15 @@ other, or one pair of text files, whose paragraphs need not correspond.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise, zip_longest
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lingo_dm.alignment.aligner.documents import CONFIDENT, DEFAULT_MODEL, Bead, Method, align_documents
 from lingo_dm.alignment.features.measures import measure_rows
-from lingo_dm.alignment.repair.apply import rebuild
-from lingo_dm.alignment.repair.policy import AlignmentCheck, check_alignment
+from lingo_dm.alignment.repair.apply import Rebuilt, rebuild
 from lingo_dm.alignment.repair.realign import Pairing
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.languages import without_region
@@ -30,6 +28,8 @@ _WIDE_SPACE = re.compile(r"[^\S\n ]")  # sentencex 1.0 crashes on some, such as 
 # The splitter keeps a quotation in one piece, but only in the marks that it knows for that language, so
 # two sides would be cut differently. It is shown a capital in place of each opening mark.
 _OPENING_QUOTE = re.compile(r"""[„«「『]|(?<![^\s(])["“'‘»](?=\w)|(?<=[\u3000-\uffef])“""")
+# Marks that never open; those that may, if they stand between a sentence and a space; and French spacing.
+_CLOSING_MARKS = re.compile(r"""(?:[”’)」』）]|(?<=\S)["'“‘«»›‹]+(?![^\s,.)])|\s?»(?![^\s,.]))+\.?""")
 _WIDEST_WRAP = 132  # characters; no editor or mail program wraps at more
 _FULL_LINE = 0.7  # of the wrapping width: a shorter line is a heading, or ends its paragraph
 
@@ -96,8 +96,17 @@ def _split(paragraph: str, language: str) -> list[str]:
     from sentencex import get_sentence_boundaries
 
     found = get_sentence_boundaries(language, _OPENING_QUOTE.sub("A", _WIDE_SPACE.sub(" ", paragraph)))
-    cuts = sorted({0, len(paragraph), *(sentence["end_index"] for sentence in found)})
+    ends = (_past_closing_marks(paragraph, sentence["end_index"]) for sentence in found)
+    cuts = sorted({0, len(paragraph), *ends})
     return [text for start, stop in pairwise(cuts) if (text := paragraph[start:stop].strip())]
+
+
+def _past_closing_marks(paragraph: str, cut: int) -> int:
+    """The cut after the marks that close a quotation there, or 0 if its sentence goes on: "Why?" he said."""
+    if not (marks := _CLOSING_MARKS.match(paragraph, cut)):
+        return cut
+    following = paragraph[marks.end() : marks.end() + 3].lstrip()[:1]
+    return 0 if following.islower() or following in (",", "，") else marks.end()
 
 
 def align_units(
@@ -120,37 +129,30 @@ def is_kept(
     return bool(bead.src and bead.tgt) and fits and bead.confidence >= min_confidence
 
 
-def align_sentences(
-    rows: pa.Table,
-    files: list[tuple[str, str]],
-    keep_merged: bool = False,
-    on_misaligned: Literal["repair", "raise", "warn"] = "repair",
-    drops_non_translations: bool = False,
-) -> AlignmentCheck:
-    """Pair the sentences that `split_sentences` gave, and check the pairs as those of any corpus.
+def align_sentences(rows: pa.Table, files: list[tuple[str, str]], keep_merged: bool) -> Rebuilt:
+    """Pair the sentences that `split_sentences` gave.
 
     Each sentence stands once in the result's rows, dropped or joined. `doc` is the document again.
     """
     spans = np.array(list(_kept_spans(rows, keep_merged)), np.int64).reshape(-1, 4)
-    name = " + ".join(dict.fromkeys(files[0])) if files else "the corpus"
     if not len(spans):
-        raise LingoError(f"No sentences of {name} could be paired. Check that its sides belong together.")
-    rows = rows.set_column(rows.column_names.index("doc"), "doc", rows[_DOCUMENT]).drop_columns([_DOCUMENT])
-    paired = rebuild(rows, measure_rows(rows), files, Pairing.of(spans))
-    check = check_alignment(
-        paired.rows, paired.measures, files, on_misaligned, keep_merged, drops_non_translations
-    )
-    warnings = check.warnings
-    if 2 * (spans[:, 1::2] - spans[:, ::2]).sum(axis=0).max() < len(rows):
-        remedy = "" if keep_merged else " If its sentences are often merged or divided, set keep_merged."
-        warnings += (
-            f"Only {len(spans):,} pairs were found among {len(rows):,} sentences of {name}.{remedy}",
+        raise LingoError(
+            f"No sentences of {' + '.join(dict.fromkeys(files[0]))} could be paired. Check that its sides "
+            'belong together. If they divide sentences differently, set cleaning={"keep_merged": True}.'
         )
-    records = {
-        field: pa.concat_tables([getattr(paired, field), getattr(check, field)])
-        for field in ("dropped", "joined", "repaired")
-    }
-    return replace(check, warnings=warnings, **records)
+    rows = rows.set_column(rows.column_names.index("doc"), "doc", rows[_DOCUMENT]).drop_columns([_DOCUMENT])
+    found = rebuild(rows, measure_rows(rows), files, Pairing.of(spans))
+    # Two sentences share a row only by their positions. So those left out are listed apart, each with its
+    # own line, and only merged pairs count as made anew.
+    dropped, record = found.dropped, found.repaired
+    lone = [
+        dropped.set_column(at, SIDES[at], pa.nulls(len(dropped), pa.large_string())).filter(
+            dropped[SIDES[1 - at]].is_valid()
+        )
+        for at in (1, 0)
+    ]
+    merged = (pc.field("src_count") > 1) | (pc.field("tgt_count") > 1)
+    return found._replace(dropped=pa.concat_tables(lone), repaired=record.filter(merged))
 
 
 def _kept_spans(rows: pa.Table, keep_merged: bool) -> Iterator[tuple[int, int, int, int]]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.alignment import AlignmentCheck, check_alignment, measure_rows
+from lingo_dm.alignment.repair.apply import Rebuilt
 from lingo_dm.core.rows import SIDES, as_dropped, count_lines
 from lingo_dm.core.workers import progress, run_all
 from lingo_dm.store.cache import Cache, Facts
@@ -29,8 +30,7 @@ def align(
         measures = np.concatenate(list(run_all(executor, f"Measuring {part.name}", _measure, calls)))
         with progress(f"Checking {part.name}"):
             check = check_alignment(rows, measures, part.files, policy, keep_merged, drops_non_translations)
-        facts = {"before": check.before.to_dict(), "warnings": check.warnings}
-        return facts if check.rows is rows else {**facts, **_write_repair(part, check, folder)}
+        return findings(check, part.files) | ({} if check.rows is rows else write_pairs(part, check, folder))
 
     if policy == "ignore":
         return part
@@ -41,7 +41,15 @@ def _measure(shard: Shard) -> np.ndarray:
     return measure_rows(pa.table([shard.side(name) for name in SIDES], SIDES))
 
 
-def _write_repair(part: Part, check: AlignmentCheck, folder: Path) -> Facts:
+def findings(check: AlignmentCheck, files: Sequence[tuple[str, str]]) -> Facts:
+    facts = {"before": check.before.to_dict(), "warnings": check.warnings}
+    if check.after is None:
+        return facts
+    return {**facts, "after": check.after.to_dict(), "repair_samples": _repair_samples(check, files)}
+
+
+def write_pairs(part: Part, check: AlignmentCheck | Rebuilt, folder: Path) -> Facts:
+    """The rows as they are paired now, and the record of what changed."""
     shards = list(spool([check.rows], folder))
     # Against the reader's own count, and from what is on disk: repair does not vouch for itself.
     accounted = sum(map(count_lines, [check.dropped, check.joined, *(shard.read() for shard in shards)]))
@@ -51,10 +59,8 @@ def _write_repair(part: Part, check: AlignmentCheck, folder: Path) -> Facts:
     write_table(check.repaired, folder / "repaired.arrow")
     return {
         "shards": list_shards(shards),
-        "after": check.after and check.after.to_dict(),
         "repaired": len(check.repaired),
         "left_out": len(check.dropped),
-        "repair_samples": _repair_samples(check, part.files),
         "lone_lines": sum(check.dropped[side].null_count for side in SIDES),
         "joined_lines": int(count_lines(check.joined)[:, 0].sum()),
     }

@@ -7,6 +7,7 @@ from typing import Any
 from lingo_dm.cleaning.pair_filter import fresh_copy
 from lingo_dm.cleaning.rules import rules_for
 from lingo_dm.core.workers import open_executor
+from lingo_dm.prepare import sentences
 from lingo_dm.prepare.align import align
 from lingo_dm.prepare.clean import clean
 from lingo_dm.prepare.finish import finish
@@ -42,7 +43,11 @@ def _corpora(
         policy = settings.on_misaligned if training or settings.on_misaligned == "ignore" else "warn"
 
         part = read(part, source, policy != "repair" and not source._is_running_text, cache, executor)
-        part = align(part, policy, cleaning.keep_merged, cleaning.drop_non_translations, cache, executor)
+        options = policy, cleaning.keep_merged, cleaning.drop_non_translations
+        if source._is_running_text:
+            part = sentences.pair(sentences.split(part, cache), *options, cache)
+        else:
+            part = align(part, *options, cache, executor)
         part = normalize(part, settings.normalizers(vocabs), uses_pieces, cache, executor)
         for one in (part, part.reversed()) if source.both_directions else (part,):
             for rules in rules_for(cleaning, filters, one.direction) if training else ():

@@ -24,7 +24,7 @@ from lingo_dm.store.shards import Shard, spool, write_table
 
 def read(part: Part, source: DataSource, equal_lengths: bool, cache: Cache, executor: Executor) -> Part:
     """With `equal_lengths`, two files of different lengths are an error; otherwise repair sees to them."""
-    languages, tidy = part.direction[:2], part.role == "train"
+    languages, tidy = part.direction[:2], part.role == "train" and not source._is_running_text
     fingerprint = source.fingerprint(*languages, cache.stamps)
 
     def stamp() -> str | None:

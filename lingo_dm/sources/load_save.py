@@ -93,7 +93,10 @@ def _of_one_schema(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
 def _source(data: Any, options: dict[str, Any]) -> DataSource:
     if options and isinstance(data, DataSource):
         raise LingoError(f"Give {', '.join(options)} to {type(data).__name__} itself.")
-    return as_source({"path": data, **options} if options else data)
+    source = as_source({"path": data, **options} if options else data)
+    if source._is_running_text:  # pairing sentences leaves some out, and only those two can say which
+        raise LingoError("split_sentences needs the DataModule, or `lingo-dm align --split`.")
+    return source
 
 
 def _tables(source: DataSource, src_lang: str, tgt_lang: str, skipped: list[Any]) -> Iterator[pa.Table]:
