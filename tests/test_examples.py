@@ -1,9 +1,11 @@
 import re
 
 import pytest
+import torch
 from lightning.pytorch import Trainer
 from support import ROOT, python, write_pairs
 
+from examples import back_translation, weighted_loss
 from examples.own_model import GRUTranslator
 from examples.toy_corpus import toy_pairs
 from lingo_dm import LingoWarning
@@ -42,6 +44,30 @@ def test_atis_intents(tmp_path, public_data):
     output = python("-m", "examples.atis", public_data / "atis", cwd=tmp_path).stdout
     assert "train 3,734, val 1,244, test 893" in output
     assert float(re.search(r"accuracy ([\d.]+)% on 893", output)[1]) >= 90
+
+
+@pytest.mark.filterwarnings(f"ignore::{LingoWarning.__module__}.LingoWarning")
+def test_back_translations_are_tagged_and_never_held_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, data = back_translation.main(steps=30, size=100)
+    train = data.train_dataset.to_pandas()
+    synthetic = train[train.tag == "bt"]
+    assert len(synthetic) and set(synthetic.tgt) <= {de for _, de in toy_pairs(200)[100:]}
+    assert data.train_dataset[synthetic.index[0]][0][1] == model.vocabs.src.tag_id("<bt>")
+    assert set(data.val_dataset.to_pandas().corpus) == {"parallel"}
+
+
+@pytest.mark.filterwarnings(f"ignore::{LingoWarning.__module__}.LingoWarning")
+def test_the_loss_is_weighted_by_the_carried_score(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, data = weighted_loss.main(steps=2)
+    dataset, rows = data.train_dataset, data.train_dataset.to_pandas()
+    for row in (0, len(rows) - 1):  # one of gold, and one of the crawl
+        batch = dataset.batch([row])
+        weighted = model.eval().training_step(batch, 0)
+        batch.columns["score"] = torch.ones(1)
+        share = (weighted / model.training_step(batch, 0)).item()
+        assert share == pytest.approx(rows.score[row] if row else 1) and (share < 1) == bool(row)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
