@@ -138,7 +138,7 @@ def _is_dialogue(tracking: Tracking) -> bool:
 
 
 def _anchors(column: pa.ChunkedArray, rows: np.ndarray) -> list[set[str]]:
-    """The names and numbers of these rows, but for those in most rows, which agree however they are paired."""
+    """The names and numbers of these rows, but for those in most rows, which agree in any pairing."""
     anchors = [set(_NAME_OR_NUMBER.findall(text[:1000])) for text in take(column, rows).to_pylist()]
     counts = Counter(anchor for found in anchors for anchor in found)
     common = {anchor for anchor, count in counts.items() if 2 * count > max(len(rows), FEWEST_ROWS)}

@@ -122,7 +122,7 @@ def _follow(model: RowModel, noise: float, needed: float, rest: Run, skipped: in
 
 
 def in_order(runs: list[Run], sources: range, targets: range) -> list[Run]:
-    """As much of these runs as keeps both sides in order, the longer first, with gaps for the other sources."""
+    """As much of these runs as keeps both sides in order, the longer first, with gaps between them."""
     kept = [(sources.start, sources.start, targets.start - sources.start)]
     kept.append((sources.stop, sources.stop, targets.stop - sources.stop))
     for start, stop, offset in sorted(runs, key=lambda run: -run.size):

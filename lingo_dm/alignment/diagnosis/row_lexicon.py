@@ -60,12 +60,10 @@ class RowLexicon(NamedTuple):
             )
         return cls(table)
 
-    def score(self, src: Words, tgt: Words, digests: np.ndarray, first: int) -> np.ndarray:
-        """By (source, offset from -REACH to REACH), where source 0 stands opposite target `first`."""
-        scores = np.empty((len(src), BAND), np.float32)
+    def score(self, src: Words, tgt: Words, digests: np.ndarray, first: int, scores: np.ndarray) -> None:
+        """Fills zeros by (source, offset from -REACH to REACH). Source 0 stands opposite target `first`."""
         folds = (digests % len(self.table)).astype(np.uint8)
         _score(src, tgt, first, self.table, folds, np.zeros(HASHES, np.uint8), _COUNTERS, scores)
-        return scores
 
     def translations(self, src: Words, digests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each word of these sentences: its likeliest target word, and the gain for finding it."""
@@ -81,7 +79,8 @@ def find_links(src: Words, tgt: Words, used: np.ndarray) -> Links:
     shares = np.bincount(tgt.hashes[np.repeat(used, np.diff(tgt.starts))], minlength=HASHES) / (
         used.sum() + 1
     )
-    links = Links(*np.zeros((3, HASHES, 2), np.int32), np.zeros((HASHES, 2)))
+    targets, hits, trials = np.zeros((3, HASHES, 2), np.int32)
+    links = Links(targets, hits, trials, np.zeros((HASHES, 2)))
     scratch = (
         np.zeros(HASHES, np.int32),
         np.zeros(HASHES + 1, np.uint16),
@@ -204,7 +203,7 @@ def _score(
         if 0 <= entering < len(tgt_starts) - 1:
             for at in range(np.uint64(tgt_starts[entering]), np.uint64(tgt_starts[entering + 1])):
                 present[tgt_hashes[at]] |= bit
-        if row < 0:
+        if row < 0 or src_starts[row] == src_starts[row + 1]:
             continue
         fold, low, high, loss = folds[row], 0, 0, 0
         for at in range(np.uint64(src_starts[row]), np.uint64(src_starts[row + 1])):

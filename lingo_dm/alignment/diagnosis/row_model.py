@@ -24,7 +24,7 @@ _LENGTH_WINDOW = 32  # rows over which lengths must vary to count
 _REPEAT_WINDOW = 500  # rows within which a repeated pair counts once
 _ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths agree
 _CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
-_FOLD_BUDGET = 1_000_000  # words that all folds learn from together; a small corpus affords more folds
+_FOLD_BUDGET = 400_000  # words that all folds learn from together; a small corpus affords more folds
 
 
 def take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.Array:
@@ -90,8 +90,9 @@ class RowModel(NamedTuple):
     def word_scores(self, src: np.ndarray, tgt: np.ndarray) -> np.ndarray:
         """By pair of rows, from words alone. A target past either end scores 0."""
         inside = (tgt >= 0) & (tgt < len(self.sides))
-        scores = self.lexicon.score(*self.sides.words(src, tgt * inside), 0)[:, REACH]
-        return _WORD_WEIGHT * scores * inside
+        scores = np.zeros((len(src), BAND), np.float32)
+        self.lexicon.score(*self.sides.words(src, tgt * inside), 0, scores)
+        return _WORD_WEIGHT * scores[:, REACH] * inside
 
     def band(self, start: int, stop: int, offset: int = 0) -> np.ndarray:
         """By (row, column): each source against the targets within REACH of `offset` rows further on."""
@@ -113,15 +114,13 @@ class RowModel(NamedTuple):
         in_reach = np.convolve(read, np.ones(BAND, bool))[max(targets.start - low, 0) :]
         src = hash_words(sides.rows["src"][sources], read & sides.informative[sources])
         tgt = hash_words(sides.rows["tgt"][targets], in_reach[: targets.stop - targets.start])
-        scores[:] = self.lexicon.score(
-            src, tgt, sides.measures[sources, 0] >> 16, start + offset - targets.start
-        )
+        self.lexicon.score(src, tgt, sides.measures[sources, 0] >> 16, start + offset - targets.start, scores)
         _combine(
             scores, start, offset, sides.bins, sides.informative, self.length_scores, self.length_weights
         )
 
     def _doubtful(self, start: int, count: int, offset: int, share: float) -> np.ndarray:
-        """The rows whose words are read: the `share` whose lengths agree least, and all that leave a doubt."""
+        """The rows whose words are read: the `share` whose lengths agree least, and all that are in doubt."""
         if share == 1:
             return np.ones(count, bool)
         rows, bins = np.arange(start, start + count), self.sides.bins
@@ -159,7 +158,7 @@ def _combine(
 ) -> None:
     """Add lengths to the scores of words, and take off what neighbouring rows have in common.
 
-    Rows on one topic, or in alphabetical order, all resemble each other's targets. The runner-up shows how much.
+    Rows on one topic, or in alphabetical order, resemble each other's targets: the runner-up shows how much.
     """
     for at in range(len(scores)):
         row = start + at

@@ -126,7 +126,7 @@ def between(span: FileSpan, runs: list[Run]) -> list[tuple[int, Run, int]]:
 
 
 def _with_far_runs(evidence: Evidence, span: FileSpan, runs: list[Run]) -> Iterator[Run]:
-    """A long gap may be in step at an offset that is out of reach. The short runs in it may then be chance."""
+    """A long gap may be in step at an offset that is out of reach. Its short runs may then be chance."""
     needed = _SLIP + np.log(len(evidence.scores))
 
     def is_long(placed: tuple[int, Run, int]) -> bool:

@@ -1,5 +1,6 @@
 """How the rows of a corpus go together: a model and a pairing, each learnt from the other."""
 
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from lingo_dm.alignment.features.measures import lengths_of
 FEWEST_ROWS = 20  # that carry evidence; with fewer nothing can be learnt, and no row is suspected
 _TRAINING_LETTERS = 1_000_000  # on one side: about 20,000 short sentences; more would hardly help
 _TRIAL_LETTERS = 100_000  # from which each first offset is tried
+_CLEAR_LEAD, _CHANCE_ASSOCIATION = 3, 1000  # in G²; rows that lead by this much spare the other trials
 _ROUNDS = 3
 _SETTLED = 0.15  # a model that was learnt from no greater share of wrong pairs is good enough
 # Even a clean corpus has a pair in 70 that scores like chance.
@@ -98,13 +100,16 @@ def _usable(sides: Sides, src: np.ndarray, tgt: np.ndarray) -> tuple[np.ndarray,
 
 
 def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
-    """The offset at which words go together most. A line lost early leaves too few rows in step to learn from."""
+    """The offset at which words go together most: a line lost early leaves few rows in step to learn from."""
 
+    @cache
     def association(offset: int) -> float:
         src, tgt, _ = sides.words(*_sample_pairs(sides, [Run(0, len(sides), offset)], _TRIAL_LETTERS))
         return float(find_links(src, tgt, np.ones(len(src), bool)).strengths.sum())
 
     longest = max(spans, key=lambda span: span.stop - span.start, default=FileSpan(0, 0, 0))
+    if not longest.extra_lines and association(0) > _CLEAR_LEAD * association(1) + _CHANCE_ASSOCIATION:
+        return 0
     return max(dict.fromkeys([0, longest.extra_lines, *range(-REACH, REACH + 1)]), key=association)
 
 

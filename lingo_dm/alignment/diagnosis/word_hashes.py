@@ -27,6 +27,7 @@ from lingo_dm.core.arrays import kernel, text_buffers
 
 HASHES = 1 << 16
 _MOST_WORDS = 200  # of one line; learning is quadratic in it
+_FEW_CHUNKS = 8  # are hashed one by one, which is cheaper than copying their text into one
 # Each character takes the next bits of its word's 64-bit key, so those after the stem fall off the end.
 _LETTER_BITS, _DIGIT_BITS = 16, 4  # stems of 4 letters, numbers of 16 digits
 _KIND, _FOLLOWS, _CODE, _BITS = range(4)  # columns of the table of characters
@@ -48,12 +49,21 @@ class Words(NamedTuple):
 
 def hash_words(texts: pa.Array | pa.ChunkedArray, wanted: np.ndarray | None = None) -> Words:
     """Sentences that are not `wanted` are left without words."""
+    if isinstance(texts, pa.ChunkedArray) and 1 < texts.num_chunks <= _FEW_CHUNKS:
+        edges = np.cumsum([len(chunk) for chunk in texts.chunks])
+        masks = [None] * len(edges) if wanted is None else np.split(wanted, edges[:-1])
+        return _joined([hash_words(*each) for each in zip(texts.chunks, masks, strict=True)])
     data, offsets = text_buffers(texts)
     sizes = np.diff(offsets) * (True if wanted is None else wanted)
     words = Words(np.empty(np.minimum(sizes, _MOST_WORDS).sum() + 1, np.uint16), np.zeros_like(offsets))
     scratch = np.empty(sizes.max(initial=0) + 1, np.int64), np.full(HASHES, -1, np.int32)
     _hash(data, offsets, sizes, _characters(), scratch, words)
     return Words(words.hashes[: words.starts[-1]], words.starts)
+
+
+def _joined(parts: list[Words]) -> Words:
+    counts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+    return Words(np.concatenate([part.hashes for part in parts]), np.cumsum(counts))
 
 
 @cache
@@ -79,11 +89,12 @@ def _hash(
     filled = 0
     for row in range(len(sizes)):
         at, stop = offsets[row], offsets[row] + sizes[row]
-        count, key, place, previous = 0, 0, 0, 1 << SPACE
+        count, key, place, previous = np.int64(0), np.int64(0), np.int64(0), np.int64(1 << SPACE)
         while at < stop:
             code, at = np.int64(data[np.uint64(at)]), at + 1
             if code >= 0x80:
-                code, at = read_character(data, at - 1)
+                wide, at = read_character(data, at - 1)
+                code = np.int64(wide)
             entry = np.uint64(code)  # unsigned, which spares the test for a negative index
             kind = np.int64(table[entry, _KIND])
             if not kind & _SPECIAL:

@@ -42,4 +42,4 @@ def _measure(data: np.ndarray, offsets: np.ndarray, table: np.ndarray, measures:
             while at < offsets[row + 1]:
                 code, at = read_character(data, at)
                 length = np.uint32(length + table[code, WIDTH])
-        measures[row] = digest & 0xFFFF0000 | min(length, 0xFFFF)
+        measures[row] = digest & 0xFFFF0000 | np.minimum(length, 0xFFFF)

@@ -119,7 +119,7 @@ def _middles(span: FileSpan, runs: list[Run]) -> Iterator[tuple[int, int, int]]:
 
 
 def _clear_unrelated(partners: np.ndarray, merged: np.ndarray, tracking: Tracking) -> None:
-    """A gap in which most lines of both sides found no partner is unrelated text, and its few pairs are chance."""
+    """A gap in which most lines found no partner is unrelated text, and its few pairs are chance."""
     found = (partners >= 0).astype(int)
     found[merged[:, 0]] = merged[:, 1] - merged[:, 0]
     for span, runs in tracking.files:
@@ -130,7 +130,7 @@ def _clear_unrelated(partners: np.ndarray, merged: np.ndarray, tracking: Trackin
 
 
 def _restore(partners: np.ndarray, spans: list[FileSpan], suspected: np.ndarray) -> None:
-    """Rows that nobody suspected stay as they were, noise or not, unless the next pair on either hand moved."""
+    """Rows that nobody suspected stay as they were, noise or not, unless a pair next to them moved."""
     for span in spans:
         rows = np.arange(span.start, span.src_stop)
         paired = partners[rows] >= 0
