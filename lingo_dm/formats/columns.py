@@ -16,6 +16,7 @@ from lingo_dm.formats.labels import (
     source_by_name,
 )
 from lingo_dm.formats.options import ReadOptions
+from lingo_dm.formats.row_languages import language_columns
 
 # Numbers, ids with a digit, dates, URLs, file names and credits.
 _NO_TEXT = re.compile(
@@ -62,7 +63,8 @@ def choose_sides(
         elif options.source_only and (at := source_by_name(shown, options.src_lang)) is not None:
             sides = at, at
         elif len(two) == 2 and (order := order_of_two([names[at] for at in two], options.languages)):
-            sides = (two[0], two[1]) if order > 0 else (two[1], two[0])
+            if len(texts) != 1:  # beside the only text, as in "de,score", stands no side
+                sides = (two[0], two[1]) if order > 0 else (two[1], two[0])
         elif options.source_only and (len(names) == 1 or len(texts) == 1):
             at = 0 if len(names) == 1 else texts[0]
             sides = None if names_another(read_label(names[at]).rest, options.src_lang) else (at, at)
@@ -70,7 +72,8 @@ def choose_sides(
         raise cannot_tell(names, place, options, advice)
     src, tgt = sides
     note = f"columns {names[src].strip()!r} and {names[tgt].strip()!r}"
-    return Layout(src, src if options.source_only else tgt, note=note, width=len(names))
+    codes = language_columns(names, sides, options)
+    return Layout(src, src if options.source_only else tgt, note=note, width=len(names), codes=codes)
 
 
 @lru_cache(maxsize=256)  # shards share their header

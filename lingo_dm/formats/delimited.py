@@ -33,6 +33,7 @@ from lingo_dm.formats.headers import find_layout, fit_codes
 from lingo_dm.formats.lines import BOM, as_mask, line_blocks, require_short, write_rows
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.read_ahead import read_ahead
+from lingo_dm.formats.row_languages import require_languages_of_all
 
 _SPECIAL_IN_TSV = rf'[\t"\r\n]|^{BOM}'
 _SPECIAL_IN_CSV = rf'[,;\t"\r\n]|^{BOM}'  # with any delimiter that a spreadsheet might try
@@ -118,10 +119,13 @@ class _Reader:
         self.note.how += "quotes enclose fields" if quoting else "no quoting"
         if self.delimiter == "|||":
             columns = [pc.ascii_trim(column, " ") for column in columns]
-        if self.layout.codes:
+        if self.layout.codes and self.layout.header_line:
+            codes = [columns.pop(-2), columns.pop()]
+            require_languages_of_all(codes, self.file.name, self.line + starts, self.options)
+        elif self.layout.codes:
             self._check_codes(columns.pop(-2), columns.pop(), self.line + starts)
         for at in range(len(columns) - len(self.options.columns), len(columns)):
-            columns[at] = from_text(columns[at], has_decimal_comma=self.delimiter == ";")
+            columns[at] = from_text(columns[at], has_decimal_comma=self.delimiter != ",")
         return make_chunk(columns, self.line + starts, self.file.name, self.note, self.options, skipped)
 
     def _check_codes(self, src_codes: pa.Array, tgt_codes: pa.Array, lines: np.ndarray) -> None:

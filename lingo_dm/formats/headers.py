@@ -22,7 +22,14 @@ from lingo_dm.formats.columns import (
     listed,
     position,
 )
-from lingo_dm.formats.labels import could_be_header, could_be_pair, order_of_two, read_label, source_by_name
+from lingo_dm.formats.labels import (
+    could_be_header,
+    could_be_pair,
+    has_bare_role,
+    order_of_two,
+    read_label,
+    source_by_name,
+)
 from lingo_dm.formats.options import ReadOptions
 
 HEAD_ROWS = 30  # how far down a header is looked for
@@ -120,16 +127,22 @@ def _is_header(head: Head, file: str, options: ReadOptions) -> bool:
     two = complete(options.src_col, options.tgt_col, texts) or (texts if len(texts) == 2 else filled(names))
     labels = [names[at] for at in two if at < len(names)]
     if len(labels) != 2:
-        rests = {read_label(name).rest for at, name in enumerate(names) if at in texts}
+        below = {cell for _, cells in head[1:2] for cell in cells}
+        rests = {read_label(name).rest for at, name in enumerate(names) if at in texts and name not in below}
         return sum(map(is_well_known, rests)) >= 2
-    if not could_be_header(labels, options.languages):
-        return False
-    if order_of_two(labels, options.languages) < 0 and could_be_pair(labels):
+    is_header = could_be_header(labels, options.languages)
+    # "Übersetzung, Original" is an entry in a glossary, but hardly the first of many sentences.
+    is_doubtful = could_be_pair(labels) if is_header else has_bare_role(labels) and _are_sentences(head[1:])
+    if is_doubtful and order_of_two(labels, options.languages) < 0:
         raise LingoError(
             f"{file}, line {line}: {listed(labels)} may be a pair, or a header that puts the target first. "
             "Set header=False or header=True."
         )
-    return True
+    return is_header
+
+
+def _are_sentences(rows: Head) -> bool:
+    return 2 * sum(any(len(cell.split()) > 2 for cell in cells) for _, cells in rows) > len(rows)
 
 
 def _with_header(head: Head, at: int, file: str, options: ReadOptions) -> Layout:
@@ -148,7 +161,7 @@ def _with_header(head: Head, at: int, file: str, options: ReadOptions) -> Layout
     if at:
         note += f", {at} title row(s) passed over: {listed([' '.join(cells) for _, cells in head[:at]])}"
     width = max(*filled(names), *layout.used, *further) + 1
-    return Layout(layout.src, layout.tgt, further, note, width, line)
+    return Layout(layout.src, layout.tgt, further, note, width, line, layout.codes)
 
 
 def _without_header(head: Head, first: int, file: str, options: ReadOptions) -> Layout:
@@ -196,4 +209,6 @@ def _text_columns(columns: Sequence[Sequence[str]]) -> list[int]:
 
 
 def _are_codes(values: Sequence[str]) -> bool:
-    return all(is_code(value) and standard_code(value) for value in values)
+    """Or one language's name in every row."""
+    is_constant = len(values) > 1 and len(set(values)) == 1
+    return all(standard_code(one) if is_code(one) else is_constant and is_well_known(one) for one in values)

@@ -22,6 +22,7 @@ from lingo_dm.formats.lines import line_blocks, split_lines, text_pieces, write_
 from lingo_dm.formats.options import MAX_DEPTH, MAX_ROW_BYTES, ReadOptions, too_long
 from lingo_dm.formats.read_ahead import read_ahead
 from lingo_dm.formats.records import SAMPLE_RECORDS, Fields, Record, read_records
+from lingo_dm.formats.row_languages import require_languages_of_all
 from lingo_dm.formats.tables import as_text, flat_columns
 from lingo_dm.formats.values import Number, cell_text
 
@@ -82,6 +83,8 @@ def _read_lines(file: File, options: ReadOptions) -> Iterator[Chunk]:
             fields.further.see(fields.sample)
         fields.note.counts["blank line(s) passed over"] += len(lines) - len(texts)
         if columns := _parse_with_arrow(block, texts, fields):
+            if fields.codes:
+                require_languages_of_all([columns.pop(-2), columns.pop()], file.name, numbers, options)
             yield make_chunk(columns, numbers, file.name, fields.note, options)
         else:
             records = _parse_lines(zip(numbers.tolist(), texts.to_pylist(), strict=True))
@@ -98,6 +101,7 @@ def _parse_with_arrow(block: memoryview, lines: pa.Array, fields: Fields) -> lis
         return None
     types = {key: from_values(fields.sample.get(key, [])).type for key in (*fields.keys, *carried)}
     types = {key: pa.large_string() if kind == pa.null() else kind for key, kind in types.items()}
+    types |= dict.fromkeys(fields.codes, pa.large_string())
     is_text = [types[key] == pa.large_string() for key in fields.keys]
     if not all(is_text[:2]) or not (is_text[-1] or types[fields.keys[-1]] == pa.int64()):
         return None  # Arrow would not keep a number as it is written
@@ -119,6 +123,7 @@ def _parse_with_arrow(block: memoryview, lines: pa.Array, fields: Fields) -> lis
     return [
         *(as_text(table[key], "", 0) for key in fields.keys),
         *(from_column(table[key]) for key in carried),
+        *(as_text(table[key], "", 0) for key in fields.codes),
     ]
 
 

@@ -135,6 +135,8 @@ def could_be_header(names: Sequence[str], languages: Languages) -> bool:
         return names[0] != names[1]
     if _are_numbered(names) or any(name.strip().casefold() in ("src", "tgt", "trg") for name in names):
         return names[0] != names[1]
+    if {_SIDE_OF_ROLE.get(read_label(name).role) for name in names} == {0, 1} and first == second:
+        return True  # Source Language, Target Language
     if all(map(is_code, rests)) and all(map(is_well_known, rests)):
         return not closeness(first, second) >= 3
     if languages_mentioned(names[0]) & languages_mentioned(names[1]):
@@ -142,6 +144,11 @@ def could_be_header(names: Sequence[str], languages: Languages) -> bool:
     if any(all(map(mentions, names, order)) for order in (languages, languages[::-1])):
         return True
     return any(_is_language(name, rest, languages) for name, rest in zip(names, rests, strict=True))
+
+
+def has_bare_role(names: Sequence[str]) -> bool:
+    """Whether both are short, and one is a word such as "source"."""
+    return all(map(_LABEL.fullmatch, names)) and any(_ROLE.fullmatch(n.strip().casefold()) for n in names)
 
 
 def _are_numbered(names: Sequence[str]) -> bool:

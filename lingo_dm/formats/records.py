@@ -11,6 +11,7 @@ from lingo_dm.formats.carried import from_values
 from lingo_dm.formats.collect import FurtherColumns, Malformed, Note, Row, collect
 from lingo_dm.formats.columns import choose_sides, further_columns, holds_text, position
 from lingo_dm.formats.options import ReadOptions
+from lingo_dm.formats.row_languages import require_languages
 from lingo_dm.formats.values import cell_text, flatten
 
 Record = tuple[int, Any] | Malformed  # the line and the value
@@ -21,7 +22,8 @@ class Fields:
     """Finds the keys of the source and the target in a sample, and takes rows from records by them."""
 
     def __init__(self, sample: Iterable[Record], file: str, options: ReadOptions) -> None:
-        self.options, self.further = options, FurtherColumns(file, options)
+        self.file, self.options, self.further = file, options, FurtherColumns(file, options)
+        self.codes: list[str] = []  # the keys of each record's two languages
         self.sample: dict[str, list[Any]] = {}  # the values under each key
         for record in sample:
             with suppress(ValueError):  # reported when its row is read
@@ -35,6 +37,7 @@ class Fields:
             texts = [at for at, values in enumerate(self.sample.values()) if _hold_text(values)]
             layout = choose_sides(names, texts, file, options)
             self.keys, self.note = [names[layout.src], names[layout.tgt]], Note(layout.note)
+            self.codes = [names[at] for at in layout.codes]
             if options.doc_col is not None:
                 (at,) = further_columns(names, file, replace(options, columns=()))
                 self.keys.append(names[at])
@@ -53,6 +56,9 @@ class Fields:
                 cells = [cell if type(cell) is str else as_text(cell) for cell in self._cells(value)]
                 if self.options.columns:
                     cells += self.further.pick(self._named(value), self.options.columns)
+                if self.codes:
+                    found = list(map(self._named(value).get, self.codes))
+                    require_languages(found, self.file, line, self.options)
                 yield line, cells
             except ValueError as error:
                 yield Malformed(line, str(error), repr(value))

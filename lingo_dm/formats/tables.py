@@ -18,6 +18,7 @@ from lingo_dm.formats.columns import choose_sides, find_sides, further_columns
 from lingo_dm.formats.options import CHUNK_BYTES, CHUNK_ROWS, ReadOptions
 from lingo_dm.formats.read_ahead import read_ahead
 from lingo_dm.formats.records import read_records
+from lingo_dm.formats.row_languages import require_languages_of_all
 from lingo_dm.formats.values import is_conversation
 
 Batch: TypeAlias = pa.Table | pa.RecordBatch
@@ -119,9 +120,12 @@ def _read(
     text_keys = keys[: len(keys) - len(options.columns)]
     if any(names.count(key) > 1 for key in keys):
         raise LingoError(f"{file} has two columns of one name among {keys}. Rename one.")
-    row = 1
-    for batch in read_ahead(batches(list(dict.fromkeys(keys)))):
+    row, codes = 1, [names[at] for at in layout.codes if at in texts]
+    for batch in read_ahead(batches(list(dict.fromkeys(keys + codes)))):
         table = flat_columns(batch)
+        if len(codes) == 2:
+            found = [as_text(table[key], f"{file}, column {key!r}", row) for key in codes]
+            require_languages_of_all(found, file, range(row, row + len(table)), options)
         for start in range(0, len(table), CHUNK_ROWS):
             part = table.slice(start, CHUNK_ROWS)
             columns = [as_text(part[key], f"{file}, column {key!r}", row) for key in text_keys]

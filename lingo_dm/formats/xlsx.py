@@ -17,6 +17,7 @@ from lingo_dm.formats.columns import Layout
 from lingo_dm.formats.headers import HEAD_ROWS, Head, find_header, find_layout
 from lingo_dm.formats.lines import blank_out
 from lingo_dm.formats.options import ReadOptions
+from lingo_dm.formats.row_languages import require_languages
 from lingo_dm.formats.xml_units import NOT_IN_XML
 
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767  # Excel's limits
@@ -55,7 +56,7 @@ def read(file: File, options: ReadOptions) -> Iterator[Chunk]:
             layout = find_layout(_as_text(head), place, options)
             note = Note(f"sheet {name!r}, {layout.note}" + (f"; sheets not read: {others}" if others else ""))
             yield from collect(
-                _pairs(chain(head, rows), layout, note, options), place, note, options, from_values
+                _pairs(chain(head, rows), layout, place, note, options), place, note, options, from_values
             )
 
 
@@ -91,13 +92,15 @@ def _as_typed(value: Any) -> Any:
     return int(value) if is_whole else None if value == "" else value
 
 
-def _pairs(rows: SheetRows, layout: Layout, note: Note, options: ReadOptions) -> Iterator[Row]:
+def _pairs(rows: SheetRows, layout: Layout, place: str, note: Note, options: ReadOptions) -> Iterator[Row]:
     """A cell cannot slip into another column, so a remark beside the table makes no row malformed."""
     previous, texts = layout.header_line, len(layout.used) - len(options.columns)
     for line, values in rows:
         if line > layout.header_line:
             note.counts["blank row(s) passed over"] += line - previous - 1
             cells, previous = [values[at] for at in layout.used], line
+            if layout.codes:
+                require_languages([values[at] for at in layout.codes], place, line, options)
             yield line, [*map(_as_shown, cells[:texts]), *map(_as_typed, cells[texts:])]
 
 

@@ -93,6 +93,10 @@ def _of_one_schema(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
 def _source(data: Any, options: dict[str, Any]) -> DataSource:
     if options and isinstance(data, DataSource):
         raise LingoError(f"Give {', '.join(options)} to {type(data).__name__} itself.")
+    if isinstance(data, list) and data and all(isinstance(record, dict) for record in data):
+        import pandas as pd
+
+        data = pd.DataFrame(data, dtype=object)  # to `as_source`, dicts are the arguments of corpora
     return as_source({"path": data, **options} if options else data)
 
 

@@ -195,3 +195,9 @@ def test_numbers_come_back_exactly(name, write, numbers):
     frame = pd.DataFrame({"src": "a", "tgt": "b", "x": numbers})
     save_data(frame, name, columns=["x"])
     assert load_data(name, columns=["x"]).equals(frame)
+
+
+def test_a_spreadsheets_decimal_comma_in_a_tsv(write):
+    path = write("a.tsv", "src\ttgt\tscore\na\tb\t0,9\nc\td\t1\n")
+
+    assert list(load_data(path, columns=["score"]).score) == [0.9, 1.0]

@@ -183,3 +183,23 @@ def test_bars(write, pairs):
 )
 def test_spellings_of_a_language(spellings, code, name):
     assert {(standard_code(spelling), english_name(spelling)) for spelling in spellings} == {(code, name)}
+
+
+def test_roles_with_a_word_in_common_are_a_header(write):
+    path = write("a.csv", "Target Language,Source Language\nHund,dog\n")
+
+    assert load_data(path, "en", "de").values.tolist() == [["dog", "Hund"]]
+
+
+def test_a_role_that_would_reverse_sentences_is_asked_about_but_not_in_a_glossary(write):
+    path = write("a.csv", "Übersetzung,Original\nEin Hund läuft.,A dog runs.\n")
+    with pytest.raises(LingoError, match="puts the target first"):
+        load_data(path, "en", "de")
+
+    assert list(load_data(path, "en", "de", header=True).src) == ["A dog runs."]
+    assert list(load_data(write("b.csv", "target,Ziel\ndog,Hund\n"), "en", "de").src) == ["target", "dog"]
+
+
+def test_a_column_of_scores_does_not_stand_in_for_a_missing_side(write):
+    with pytest.raises(LingoError, match="cannot tell which of the columns 'en', 'score'"):
+        load_data(write("a.csv", "en,score\nA dog runs.,0.9\n"), "en", "de")
