@@ -32,7 +32,7 @@ class Corpus(DataSource):
 
     Args:
         path: A path, glob or fsspec URL, in which `{lang}` stands for each of two line-parallel files.
-            Or a DataFrame, Arrow table, Hugging Face dataset or list of (source, target) pairs.
+            Or a DataFrame, Arrow table, Hugging Face dataset, or list of (source, target) pairs or dicts.
         tgt_path: The target file, if `path` is the source file of line-parallel text.
         src_lang: The source language, if it is not the DataModule's.
         tgt_lang: The target language, if it is not the DataModule's.
@@ -88,7 +88,8 @@ class Corpus(DataSource):
     ) -> None:
         if isinstance(path, Iterator):  # which could be read only once
             path = path.read_all() if isinstance(path, pa.RecordBatchReader) else list(path)  # type: ignore[assignment]
-        if not (isinstance(path, str | os.PathLike) or is_table(path) or are_pairs(path)):
+        are_records = isinstance(path, list | tuple) and bool(path) and isinstance(path[0], Mapping)
+        if not (isinstance(path, str | os.PathLike) or is_table(path) or are_records or are_pairs(path)):
             raise LingoError(
                 "A corpus is a path, a URL, a table, a list of (source, target) pairs or a DataSource, not "
                 f"{type(path).__name__}. Of a DatasetDict, give one split; for line-parallel files, "
