@@ -4,6 +4,7 @@ import random
 import sys
 import time
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,6 +21,7 @@ from benchmarks.scoring_data import (
     WRONG_LANGUAGE,
     Labelled,
     corpora,
+    dictionaries,
     glossaries,
     with_noise,
 )
@@ -63,7 +65,7 @@ def labelled(score: Score) -> None:
 
 
 def planted(score: Score) -> None:
-    """A fifth of the rows get one kind of noise, or a twentieth each kind. Mean (and worst) of the languages."""
+    """A fifth of the rows get noise, of one kind or of all. The mean (and worst) of the languages."""
     mixtures = {label: {kind: 0.2} for label, kind in _PLANTED.items()}
     mixtures |= {"all four": dict.fromkeys(_PLANTED.values(), 0.05), "none": {}}
     rows = []
@@ -88,7 +90,7 @@ def clean(score: Score) -> None:
         if (family := name.split("-")[0]) in ("words", "interface", "close", "books"):
             corpus = corpus.take(range(min(len(corpus.src), _ROWS)))
             lost.setdefault(family, []).append(np.mean(score(name, corpus) < THRESHOLD))
-    for label, name, corpus, entries in glossaries():
+    for label, name, corpus, entries in chain(glossaries(), dictionaries()):
         lost.setdefault(label, []).append(np.mean(score(name, corpus)[entries] < THRESHOLD))
     rows = [(label, len(each), f"{np.mean(each):.1%}", f"{max(each):.1%}") for label, each in lost.items()]
     print_table(("text", "corpora", "lost: mean", "worst"), rows)

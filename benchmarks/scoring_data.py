@@ -4,6 +4,7 @@ import gettext
 import gzip
 import json
 import math
+import os
 import random
 import re
 from collections.abc import Iterator
@@ -41,6 +42,7 @@ _CATALOG_LANGUAGES = (
     "km",
     "vi",
 )
+_ENTRIES = 4000  # of a dictionary
 _CLOSE_LANGUAGES = (("en", "en_GB"), ("pt", "pt_BR"), ("cs", "sk"), ("es", "gl"), ("zh_CN", "zh_TW"))
 
 
@@ -126,6 +128,27 @@ def glossaries() -> Iterator[tuple[str, str, Labelled, slice]]:
         terms = [pair for pair in messages if re.fullmatch("[A-Za-z]+( [a-z]+)?", pair[0])]
         src, tgt = map(list, zip(*terms[:: len(terms) // 300 + 1], strict=True))
         yield "terms among sentences", name, clean(src + text.src, tgt + text.tgt), slice(len(src))
+
+
+def dictionaries() -> Iterator[tuple[str, str, Labelled, slice]]:
+    """As `glossaries`, from the FreeDict dictionaries that Debian installs. Nothing is fitted on them."""
+    folder = Path(os.environ.get("FREEDICT", "/usr/share/dictd"))
+    for language in ("fin", "fra", "tur", "hin"):
+        if not (path := folder / f"freedict-eng-{language}.dict.dz").exists():
+            continue
+        content, text = gzip.decompress(path.read_bytes()).decode(), corpora()[name := f"ntrex-{language}"]
+        entries = re.findall(r"^(\w[^/\n]*) /.*\n+(?:1\. )?(\w.*)", content, re.MULTILINE)
+        for kind, ending in (("first meaning", "[,;.]"), ("first line", "$")):
+            for count, sentences in ((_ENTRIES, 0), (300, len(text.src)), (2000, 1000)):
+                chosen = entries[:: len(entries) // count + 1]
+                src, tgt = [src for src, _ in chosen], [re.split(ending, tgt)[0] for _, tgt in chosen]
+                rows = clean(src + text.src[:sentences], tgt + text.tgt[:sentences])
+                yield (
+                    f"dictionary, {kind}{', among sentences' * bool(sentences)}",
+                    name,
+                    rows,
+                    slice(len(src)),
+                )
 
 
 def _word_lists() -> Iterator[tuple[str, tuple[list[str], list[str]]]]:

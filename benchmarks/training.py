@@ -1,5 +1,6 @@
-"""What the example model makes of Multi30k: training {bleu,slip,multilingual,throughput}"""
+"""What the example model makes of Multi30k: training {bleu,slip,noise,multilingual,throughput}"""
 
+import random
 import sys
 import tempfile
 import time
@@ -11,10 +12,11 @@ import yaml
 from lightning.pytorch import Trainer, seed_everything
 
 from benchmarks.common import ROOT, print_table, public_data
+from benchmarks.scoring_data import COPY, MISPAIRED, TRUNCATED, WRONG_LANGUAGE, clean, with_noise
 from lingo_dm import Corpus, NMTDataModule, load_data, save_data
 from lingo_dm.model import Translator
 
-_SLIP_STEPS = 800
+_STEPS = 800  # of each run in a comparison
 
 
 def _config(name: str) -> dict:
@@ -59,12 +61,30 @@ def slip() -> None:
     with tempfile.TemporaryDirectory() as folder:
         save_data(frame.assign(tgt=targets), path := Path(folder, "slipped.{lang}"), "en", "de")
         runs = {
-            policy: _train(config, _data(config, train=path, on_misaligned=policy), _SLIP_STEPS)
+            policy: _train(config, _data(config, train=path, on_misaligned=policy), _STEPS)
             for policy in ("repair", "ignore")
         }
     print_table(
         ("on_misaligned", "BLEU"), [(policy, f"{run[1]['test_bleu']:.1f}") for policy, run in runs.items()]
     )
+
+
+def noise() -> None:
+    """A tenth of the targets each are mispaired, in French, near copies of the source, and cut in half."""
+    config = _config("multi30k.yaml")
+    german, french = (load_data(_multi30k("train"), "en", language) for language in ("de", "fr"))
+    original = clean(german.src, german.tgt)
+    shares = dict.fromkeys((MISPAIRED, WRONG_LANGUAGE, COPY, TRUNCATED), 0.1)
+    noisy, rows = with_noise(original, shares, random.Random(0), list(french.tgt)), []
+    for name, corpus, filtered in (
+        ("clean", original, False),
+        ("noisy", noisy, False),
+        ("noisy", noisy, True),
+    ):
+        train = Corpus(german.assign(tgt=corpus.tgt), cleaning={"drop_non_translations": filtered})
+        _, scores, _ = _train(config, dm := _data(config, train=train), _STEPS)
+        rows.append((name, filtered, f"{len(dm.train_dataset):,}", f"{scores['test_bleu']:.1f}"))
+    print_table(("corpus", "drop_non_translations", "pairs", "BLEU"), rows)
 
 
 def multilingual() -> None:
@@ -131,4 +151,4 @@ def throughput() -> None:
 
 
 if __name__ == "__main__":
-    {run.__name__: run for run in (bleu, slip, multilingual, throughput)}[sys.argv[1]]()
+    {run.__name__: run for run in (bleu, slip, noise, multilingual, throughput)}[sys.argv[1]]()
