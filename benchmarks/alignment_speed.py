@@ -1,4 +1,4 @@
-"""How long alignment, diagnosis and repair take, on one thread, once compiled."""
+"""How long alignment, diagnosis and repair take, once compiled."""
 
 import argparse
 import random

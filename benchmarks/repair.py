@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -9,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.alignment_data import check_files, clean_corpora, slipped
+from benchmarks.alignment_data import check_files, clean_corpora, read_lines, slipped
 from benchmarks.common import print_table, public_data
+from benchmarks.make_corpus import LANGUAGES, make_corpus
 from lingo_dm import LingoError, load_data
 
 Pairs = list[tuple[str, str]]
@@ -116,6 +118,19 @@ def lost_line() -> None:
     print_table(["sorted", "wrong pairs", "at worst", "right pairs kept", "at worst"], map(row, ORDERS))
 
 
+def large() -> None:
+    """Synthetic pairs, past the size at which diagnosis reads the words of every row."""
+    with tempfile.TemporaryDirectory() as folder:
+        make_corpus(300_000, Path(folder, "large"))
+        pairs = list(zip(*(read_lines(Path(folder, f"large.{code}")) for code in LANGUAGES), strict=True))
+    wrong, kept = after_lost_line(sorted(pairs, key=ORDERS["by source length"]), 1, 100)
+    slips = (f"{after_short_slips(pairs, size, 100)[0]:.0%}" for size in (5, 3))
+    print_table(
+        ["rows touched", "sorted: wrong pairs", "right pairs kept", "slips of 5 rows", "slips of 3 rows"],
+        [[touched(pairs), f"{wrong:.3%}", f"{kept:.3%}", *slips]],
+    )
+
+
 def short_slips() -> None:
     def row(name: str, pairs: Pairs) -> list[str]:
         found = np.array([[after_short_slips(pairs, size, 4, seed) for seed in range(3)] for size in (5, 3)])
@@ -129,7 +144,7 @@ def short_slips() -> None:
     print_table(["corpus", "slips of 5 rows", "slips of 3 rows", "other rows lost"], rows)
 
 
-PARTS = {part.__name__: part for part in (clean, lost_line, short_slips)}
+PARTS = {part.__name__: part for part in (clean, lost_line, short_slips, large)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

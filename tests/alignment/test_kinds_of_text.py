@@ -3,11 +3,12 @@
 import random
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from support import module_of, pairs_of, write_pairs
 
 from benchmarks.alignment_accuracy import diagnose
-from benchmarks.alignment_data import slipped, with_swaps
+from benchmarks.alignment_data import as_rows, slipped, with_swaps
 from benchmarks.repair import (
     ORDERS,
     after_lost_line,
@@ -19,6 +20,7 @@ from benchmarks.repair import (
 )
 from examples.toy_corpus import toy_pairs
 from lingo_dm import LingoError, LingoWarning, NMTDataModule
+from lingo_dm.alignment import diagnose_rows, measure_rows
 
 
 @pytest.fixture(scope="module")
@@ -151,6 +153,11 @@ def test_a_noisy_corpus_is_refused_unless_it_is_filtered(toy, tmp_path):
     assert len(right) > 0.9 * len(kept) and len(right) > 750
 
 
+def test_a_shuffled_corpus_is_refused_with_the_same_remedy(toy, tmp_path):
+    with pytest.raises(LingoError, match=r"(?s)on_misaligned.*drop_non_translations"):
+        module_of(tmp_path, list(zip(toy[0], with_swaps(toy[1], 1)[0], strict=True))).prepare_data()
+
+
 def test_some_noise_is_a_warning_with_the_remedy(toy):
     frame = pd.DataFrame({"src": toy[0], "tgt": with_swaps(toy[1], 0.3)[0]})
     with pytest.warns(LingoWarning, match="drop_non_translations"):
@@ -162,3 +169,22 @@ def test_a_small_corpus_whose_words_cannot_be_learnt_is_undecided():
     src = [en for en, _ in toy_pairs(200)]
     tgt = ["".join(chr(0x4E00 + rng.randrange(50)) for _ in line[::4]) for line in src]
     assert diagnose(src, tgt).verdict == "undecided"
+
+
+def test_entries_that_cannot_be_judged_go_only_if_a_line_was_lost_among_them(toy):
+    rng, text = random.Random(0), list(zip(*toy, strict=True))
+    entries = [tuple("".join(rng.choices("abcdefgh", k=rng.randint(3, 9))) for _ in "st") for _ in range(400)]
+    mixed = [*text[:1000], *entries, *text[1000:]]
+    src, tgt = sides_of(mixed)
+    assert set(kept_pairs(src, tgt[:50] + tgt[51:])) == set(mixed) - {mixed[50]}
+    kept = set(kept_pairs(src, tgt[:1200] + tgt[1201:]))
+    assert kept <= set(mixed) and len(kept) > 2990
+
+
+def test_the_chunks_of_a_table_make_no_difference(toy):
+    whole = as_rows((toy[0], slipped(toy[1], 690, 720)))
+    first, second = (
+        diagnose_rows(rows, measure_rows(rows), [("a", "b")]).to_dict()
+        for rows in (whole, pa.Table.from_batches(whole.to_batches(700)))
+    )
+    assert first == second and first["verdict"] == "misaligned"

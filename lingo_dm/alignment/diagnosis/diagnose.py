@@ -16,9 +16,10 @@ from lingo_dm.alignment.diagnosis.row_model import take
 from lingo_dm.alignment.diagnosis.slips import FileSpan, certainty, correlation, margins, rival_column
 from lingo_dm.alignment.diagnosis.tracking import FEWEST_ROWS, Tracking, spread_out, track_offsets
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
-from lingo_dm.alignment.scoring import estimate_noise
+from lingo_dm.alignment.scoring import NoiseEstimate, estimate_noise
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import ROWS
+from lingo_dm.core.workers import open_executor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,16 +62,25 @@ def _column(frame: "pd.DataFrame", name: str) -> "pd.Series":
 
 def diagnose_rows(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]]) -> Diagnosis:
     """Diagnose one whole corpus, given as a ROWS table with its `measure_rows`."""
-    return describe(track_offsets(rows, measures), files)
+    return track_and_diagnose(rows, measures, files)[1]
 
 
-def describe(tracking: Tracking, files: list[tuple[str, str]]) -> Diagnosis:
+def track_and_diagnose(
+    rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]]
+) -> tuple[Tracking, Diagnosis]:
+    """The diagnosis, with the runs and the evidence that a repair starts from."""
+    with open_executor(None) as executor:
+        noise = executor.submit(estimate_noise, rows)
+        tracking = track_offsets(rows, measures)
+        return tracking, _describe(tracking, noise.result(), files)
+
+
+def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, str]]) -> Diagnosis:
     sides, scores = tracking.evidence.model.sides, tracking.evidence.scores
     rows, (src, tgt) = sides.rows, sides.measures.T
     filled = lengths_of(src) > 0
     copied = np.count_nonzero(filled & (src == tgt))
     suspects = _suspects(tracking, files)
-    noise = estimate_noise(rows)
     mostly_noise = (noise.share or 0) > NOISY
     disputed = mostly_noise and len(rows) < _ENOUGH_FOR_WORDS and tracking.evidence.noise < _FITTING
     noisy = mostly_noise and not disputed

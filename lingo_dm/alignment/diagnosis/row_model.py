@@ -50,7 +50,7 @@ class Sides:
 
     @classmethod
     def of(cls, rows: pa.Table, measures: np.ndarray) -> "Sides":
-        measures, informative = np.require(measures, np.uint32, "CW"), np.zeros(len(rows), bool)
+        measures, informative = np.require(measures, np.uint32, ["C", "W"]), np.zeros(len(rows), bool)
         _mark_informative(np.asarray(measures), np.full(1 << 16, -_REPEAT_WINDOW), informative)
         return cls(rows, measures, length_bins(lengths_of(measures.T)).astype(np.int16, "C"), informative)
 

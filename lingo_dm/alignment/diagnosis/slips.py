@@ -173,7 +173,7 @@ def _is_unrelated(evidence: Evidence, start: int, stop: int, offset: int) -> boo
     # A check with no model, for a passage whose languages or length ratio are unlike the rest's.
     src, tgt = sides.bins[0, rows], sides.bins[1, rows + offset]
     paired, *mispaired = (correlation(src, np.roll(tgt, shift)) for shift in (0, 1, -1, 2, -2))
-    return bool(paired - max(np.mean(mispaired), 0) < max(0.15, _AGREEMENT / np.sqrt(len(rows))))
+    return bool(paired - max(float(np.mean(mispaired)), 0) < max(0.15, _AGREEMENT / np.sqrt(len(rows))))
 
 
 def rival_column(scores: np.ndarray) -> int:

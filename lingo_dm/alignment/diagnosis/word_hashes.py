@@ -109,7 +109,7 @@ def _hash(
             else:
                 continue
             keys[np.uint64(count)], previous = key, kind
-        for word in range(1, min(count, _MOST_WORDS) + 1):
+        for word in range(1, min(int(count), _MOST_WORDS) + 1):
             hashed = np.uint64(keys[word] * 0x2545F4914F6CDD1D) >> np.uint64(48)
             hashes[np.uint64(filled)] = hashed
             filled += last_row[hashed] != row

@@ -42,7 +42,7 @@ def confirmed(
 
 def _groups(partners: np.ndarray, spans: list[FileSpan]) -> list[tuple[np.ndarray, int, int, int]]:
     """The source rows of each group and its offset, then the offsets before and after it."""
-    groups = []
+    groups: list[tuple[np.ndarray, int, int, int]] = []
     for span in spans:
         rows = span.start + np.flatnonzero(partners[span.start : span.src_stop] >= 0)
         if len(rows):
@@ -86,10 +86,9 @@ def _uncertain_pairs(model: RowModel, ends: list[tuple[np.ndarray, int, int]]) -
     """
     counts, pending, reach = np.zeros(len(ends), int), list(range(len(ends))), _FIRST_REACH
     while pending:
-        own, rival = (
-            _word_scores(model, [(ends[end][0][:reach], ends[end][which]) for end in pending])
-            for which in (1, 2)
-        )
+        unsettled = [ends[end] for end in pending]
+        own = _word_scores(model, [(rows[:reach], offset) for rows, offset, _ in unsettled])
+        rival = _word_scores(model, [(rows[:reach], beyond) for rows, _, beyond in unsettled])
         for end, gains in zip(pending, map(np.subtract, own, rival), strict=True):
             totals = np.append(0, np.cumsum(gains))
             lowest = np.minimum.accumulate(totals)

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.alignment.diagnosis.diagnose import describe, diagnose_rows
-from lingo_dm.alignment.diagnosis.result import Diagnosis
-from lingo_dm.alignment.diagnosis.tracking import Tracking, track_offsets
+from lingo_dm.alignment.diagnosis.diagnose import diagnose_rows, track_and_diagnose
+from lingo_dm.alignment.diagnosis.result import NOISY, Diagnosis
+from lingo_dm.alignment.diagnosis.tracking import Tracking
 from lingo_dm.alignment.repair.apply import REPAIRED, rebuild
 from lingo_dm.alignment.repair.realign import Pairing, pair_anew
 from lingo_dm.core.errors import LingoError
@@ -38,8 +38,7 @@ def check_alignment(
     drops_non_translations: bool = False,
 ) -> AlignmentCheck:
     """Check one whole corpus: a ROWS table, its `measure_rows`, and the files that it came from."""
-    tracking = track_offsets(rows, measures)
-    before = describe(tracking, files)
+    tracking, before = track_and_diagnose(rows, measures, files)
     if before.verdict == "misaligned" and on_misaligned == "repair":
         check = _repair(tracking, files, before, keep_merged)
     else:
@@ -76,14 +75,17 @@ def _repair(
     tracking: Tracking, files: list[tuple[str, str]], before: Diagnosis, keep_merged: bool
 ) -> AlignmentCheck:
     rows, measures = tracking.evidence.model.sides.rows, tracking.evidence.model.sides.measures
-    beads, refusal = (
-        pair_anew(tracking, before.suspect_ranges, keep_merged),
-        f"{_name(files)} cannot be repaired",
-    )
+    beads = pair_anew(tracking, before.suspect_ranges, keep_merged)
+    refusal = f"{_name(files)} cannot be repaired"
     advice = (
         "Either its sides do not belong together, or they give too little evidence of where they part: "
         f"mend the files by hand. {_IGNORE}"
     )
+    if (before.noise.share or 0) > NOISY and not any(s.offset or s.extra_lines for s in before.suspects):
+        advice += (
+            ' To keep only the pairs that score as translations, set on_misaligned="warn" and '
+            'cleaning={"drop_non_translations": True}.'
+        )
     for _ in range(_ROUNDS):
         kept = (beads[:, 1::2] - beads[:, ::2]).sum(axis=0).max()  # a merged pair counts for all its lines
         if kept < _LEAST_KEPT * len(rows):
