@@ -27,6 +27,8 @@ data:
     tgt_model: null
     extra_tags: []          # reserved for a later fine-tuning, such as [bt]
 
+  pretrained: null          # in place of vocab: a hub name or folder, or {tokenizer, prompt, decoder_only, chat}
+
   cleaning:
     drop_empty: true
     drop_duplicates: true
@@ -45,6 +47,7 @@ data:
   # From here on, only a change of seed prepares anything again.
   max_tokens: null          # rows x the longer side's width, on each device; 4096 if neither is given
   batch_size: null          # or a number of pairs
+  pad_to_multiple_of: 1     # widths are rounded up to it, within the budget
   bucketing: true
   temperature: 1.0          # above 1, flattens the mix of several corpora
   seed: 0

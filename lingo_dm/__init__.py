@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from lingo_dm.sources import save_data as save_data
     from lingo_dm.vocab import Frame as Frame
     from lingo_dm.vocab import Framing as Framing
+    from lingo_dm.vocab import PretrainedOptions as PretrainedOptions
     from lingo_dm.vocab import Vocab as Vocab
     from lingo_dm.vocab import VocabOptions as VocabOptions
 
@@ -45,7 +46,7 @@ _EXPORTS = {
     "datamodule.hooks": "NMTDataModule",
     "core.errors": "LingoError LingoWarning",
     "sources": "Corpus DataSource load_data parallel_txt_to_dataframe save_data",
-    "vocab": "Frame Framing Vocab VocabOptions",
+    "vocab": "Frame Framing PretrainedOptions Vocab VocabOptions",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_MODULE_OF)

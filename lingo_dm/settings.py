@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -36,7 +36,10 @@ from lingo_dm.sources.user_code import UserCode, paths_of
 from lingo_dm.store.folder import Prepared
 from lingo_dm.store.parts import Handling, Part
 from lingo_dm.store.recipe import Recipe
-from lingo_dm.vocab import Direction, Framing, Vocab, VocabOptions, Vocabs
+from lingo_dm.store.token_ids import PackedPairs
+from lingo_dm.vocab import Direction, Framing, PretrainedOptions, Vocab, VocabOptions, Vocabs
+from lingo_dm.vocab.framing import round_up
+from lingo_dm.vocab.pretrained import PretrainedModel
 from lingo_dm.vocab.tags import corpus_tag
 
 Number = int | float | np.number
@@ -77,9 +80,12 @@ class DataSettings:
         scheduler: The address of a Dask scheduler whose workers share cache_dir, to prepare on.
         normalize: Changes to make to all text, in order: nfc, nfkc, html_entities, mojibake, or a function.
         predict_tag: A corpus's tag, to translate with.
+        pretrained: In place of vocab, a pretrained model's tokenizer: a hub name, a folder or its options.
+        pad_to_multiple_of: Each batch's widths are rounded up to this, within the budget.
     """
 
     framing: Framing = Framing()  # a subclass may have another
+    _loaded: PretrainedModel | None = None
 
     def __init__(
         self,
@@ -106,6 +112,8 @@ class DataSettings:
         normalize: list[Literal["nfc", "nfkc", "html_entities", "mojibake"] | Callable[[str], str]]
         | None = None,
         predict_tag: str | None = None,
+        pretrained: PretrainedOptions | str | None = None,
+        pad_to_multiple_of: int = 1,
     ) -> None:
         super().__init__()
         # What a checkpoint or a saved config could not hold is set aside, and asked for when it is needed.
@@ -127,6 +135,8 @@ class DataSettings:
         self.predict, self.predict_tag = _sentences_or_path(predict), predict_tag and corpus_tag(predict_tag)
         self.normalize = as_normalizers(given["normalize"])
         self.vocab = VocabOptions.of(vocab, self.src_lang, self.tgt_lang)
+        self.pretrained = PretrainedOptions.of(pretrained)
+        self.pad_to_multiple_of = require_count("pad_to_multiple_of", pad_to_multiple_of, 1)
         self.cleaning = as_options(CleaningOptions, given["cleaning"], "cleaning")
         self.on_misaligned = on_misaligned
         self.max_length = require_count("max_length", max_length, 3)
@@ -153,6 +163,16 @@ class DataSettings:
                 f"max_tokens ({self.budget.max_tokens}) is below max_length ({self.max_length}), so the "
                 "longest pairs would fit no batch. Raise max_tokens or lower max_length."
             )
+        if 0 < self.budget.max_tokens < (widest := round_up(self.max_length, self.pad_to_multiple_of)):
+            raise LingoError(
+                f"pad_to_multiple_of rounds max_length up to {widest}, which is over max_tokens "
+                f"({self.budget.max_tokens}). Raise max_tokens, or lower one of the others."
+            )
+        usual = vars(VocabOptions())
+        if self.pretrained and (
+            own := [f"vocab.{key}" for key, one in vars(self.vocab).items() if one != usual[key]]
+        ):
+            raise LingoError(f"A pretrained tokenizer is used as it is. Leave out {', '.join(own)}.")
         weights = [source.weight for source in self.train]
         if weights and not (
             all(isinstance(weight, Number) and 0 <= weight < math.inf for weight in weights) and any(weights)
@@ -164,9 +184,17 @@ class DataSettings:
     @property
     def budget(self) -> Budget:
         # Lightning's Tuner sets batch_size later, whatever was given.
-        return Budget.of(
+        budget = Budget.of(
             None if self.batch_size else self.max_tokens, self.batch_size or None, self.bucketing
         )
+        return replace(budget, multiple=self.pad_to_multiple_of)
+
+    @property
+    def pretrained_model(self) -> PretrainedModel | None:
+        """Loaded on first use."""
+        if self.pretrained and not (self._loaded and self._loaded.options is self.pretrained):
+            self._loaded = PretrainedModel(self.pretrained, Direction(self.src_lang, self.tgt_lang))
+        return self._loaded if self.pretrained else None
 
     def sources(self) -> Iterator[tuple[DataSource, Part]]:
         """Every source, training data first, each with a Part that has been through no step."""
@@ -209,11 +237,18 @@ class DataSettings:
 
     def require_data(self, has_vocabs: bool) -> None:
         self.require_complete()
-        if not (self.train or (has_vocabs and any(self.sources()))):
+        if not (self.train or ((has_vocabs or self.pretrained) and any(self.sources()))):
             raise LingoError(
                 "There is no data: give `train`. To use a checkpoint's vocabularies instead, make the "
                 "DataModule with NMTDataModule.load_from_checkpoint, and give val, test or predict files."
             )
+        if model := self.pretrained_model:  # a language that it lacks is found before any file is read
+            list(model.doubts(part.direction for _, part in self.sources()))
+        elif not has_vocabs:
+            self._refuse_bare_models()
+
+    def _refuse_bare_models(self) -> None:
+        self.vocab.refuse_bare_models()
 
     @property
     def runs_user_code(self) -> bool:
@@ -227,7 +262,9 @@ class DataSettings:
 
     def recipe(self, vocabs: Vocabs | None = None) -> Recipe:
         val, test = (0 if isinstance(amount, dict) else amount for amount in (self.val, self.test))
-        return Recipe(val, test, self.seed, self.max_length, self.framing, self.vocab, vocabs)
+        model = self.pretrained_model
+        framing, vocabs = (model.framing, model.vocabs) if model else (self.framing, vocabs)
+        return Recipe(val, test, self.seed, self.max_length, framing, self.vocab, vocabs, model)
 
     def mix(self, sizes: list[int]) -> Mix:
         """What an epoch draws, given the number of training pairs from each source."""
@@ -238,13 +275,19 @@ class DataSettings:
             )
         return mix
 
+    def encoded_pairs(self, prepared: Prepared, packed: PackedPairs) -> EncodedPairs:
+        recipe = self.recipe(prepared.vocabs)  # a folder holds only the record of a pretrained tokenizer
+        return EncodedPairs(
+            packed, recipe.fixed or prepared.vocabs, recipe.framing, multiple=self.pad_to_multiple_of
+        )
+
     def training_pairs(self, prepared: Prepared) -> EncodedPairs:
         packed, rate = prepared.split("train")[""], self.vocab.sampling
         sampling = (
             SubwordSampling(packed, prepared.vocabs, rate, self.max_length, self.seed) if rate else None
         )
-        return EncodedPairs(
-            packed, prepared.vocabs, self.framing, self.mix(packed.sizes_by_source()), sampling
+        return replace(
+            self.encoded_pairs(prepared, packed), mix=self.mix(packed.sizes_by_source()), sampling=sampling
         )
 
     def to_translate(self) -> list[Chunk]:
@@ -274,6 +317,8 @@ class DataSettings:
             options = {field.name: getattr(config[name], field.name) for field in fields(config[name])}
             # A checkpoint carries the vocabularies themselves.
             config[name] = {key: None if isinstance(one, Vocab) else one for key, one in options.items()}
+        if self.pretrained:
+            config["pretrained"] = {**vars(self.pretrained), "tokenizer": self.pretrained.name or IN_MEMORY}
         config["predict"] = None if isinstance(self.predict, list) else self.predict
         return plain({**config, **self._incomplete})
 

@@ -15,11 +15,15 @@ DEFAULT_MAX_TOKENS = 4096
 
 @dataclass(frozen=True)
 class Budget:
-    """What a batch may hold: `batch_size` pairs, or else `max_tokens` with padding counted."""
+    """What a batch may hold: `batch_size` pairs, or else `max_tokens` with padding counted.
+
+    Widths are rounded up to a `multiple`.
+    """
 
     max_tokens: int = 0
     batch_size: int = 0
     bucketing: bool = True
+    multiple: int = 1
 
     @classmethod
     def of(cls, max_tokens: int | None, batch_size: int | None, bucketing: bool = True) -> "Budget":

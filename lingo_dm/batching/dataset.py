@@ -66,7 +66,12 @@ class NMTDataset(Dataset):
 
     @classmethod
     def from_sentences(
-        cls, chunks: Sequence[Chunk], vocabs: Vocabs, direction: Direction, framing: Framing | None = None
+        cls,
+        chunks: Sequence[Chunk],
+        vocabs: Vocabs,
+        direction: Direction,
+        framing: Framing | None = None,
+        multiple: int = 1,
     ) -> Self:
         """Sources to translate, normalized as the training text was. Their targets are empty."""
         vocabs.require_direction(*direction[:2])
@@ -76,7 +81,9 @@ class NMTDataset(Dataset):
         for normalizer in saved_normalizers(vocabs.normalize):
             rows = rows.set_column(0, "src", normalized(normalizer, whole(rows["src"]))[0])
         text = labelled(rows, "predict", numbering.files, direction)
-        encoded = EncodedPairs.from_text(text, vocabs, direction, framing or Framing())
+        encoded = EncodedPairs.from_text(
+            text, vocabs, direction, (framing or Framing()).without_targets(), multiple
+        )
         lengths = encoded.packed.pairs["src"]
         for row in np.flatnonzero(lengths > MAX_TOKENS)[:1]:
             raise LingoError(
@@ -127,7 +134,13 @@ class NMTDataset(Dataset):
         start, src_length, tgt_length, _ = packed.pairs.item(index)
         ids = packed.ids[start : start + src_length + tgt_length].astype(np.int64)
         pair = Pair((torch.from_numpy(ids[:src_length]), torch.from_numpy(ids[src_length:])))
-        pair.origin = index % len(packed.pairs), src_vocab.pad_id, tgt_vocab.pad_id, self.encoded.framing
+        pair.origin = (
+            index % len(packed.pairs),
+            src_vocab.pad_id,
+            tgt_vocab.pad_id,
+            self.encoded.framing,
+            self.encoded.multiple,
+        )
         return pair
 
     def __getitems__(self, rows: Sequence[int]) -> "Selection":
@@ -150,21 +163,39 @@ class NMTDataset(Dataset):
     def batch(self, rows: Sequence[int] | np.ndarray, epoch: int | None = None) -> Batch:
         """Pad these rows. Subwords are sampled only for an epoch of training."""
         index, encoded = np.array(rows, np.int64), self.encoded
-        src, tgt = encoded.padded(index, epoch)
-        tensors = torch.from_numpy(src), torch.from_numpy(tgt), torch.from_numpy(index)
+        src, tgt, lengths = encoded.padded(index, epoch)
         columns = {
             name: torch.from_numpy(own[index])
             if isinstance(own, np.ndarray)
             else own.take(index % len(own)).to_pylist()
             for name, own in self._columns.items()
         }
-        return Batch(*tensors, encoded.vocabs.src.pad_id, encoded.vocabs.tgt.pad_id, encoded.framing, columns)
+        pads = encoded.vocabs.src.pad_id, encoded.vocabs.tgt.pad_id
+        return _as_batch(src, tgt, lengths, index, pads, encoded.framing, encoded.multiple, columns)
+
+
+def _as_batch(
+    src: np.ndarray,
+    tgt: np.ndarray,
+    lengths: np.ndarray,
+    index: np.ndarray,
+    pads: tuple[int, int],
+    framing: Framing,
+    multiple: int,
+    columns: dict[str, Any],
+) -> Batch:
+    tensor = torch.from_numpy
+    if not framing.uses_lengths:
+        return Batch(tensor(src), tensor(tgt), tensor(index), *pads, framing, columns)
+    src, arrays = framing.arrange(src, tgt, lengths, pads[0], multiple)
+    tensors = {name: tensor(one) for name, one in arrays.items()}
+    return Batch(tensor(src), tensor(tgt), tensor(index), *pads, framing, columns, tensor(lengths), tensors)
 
 
 class Pair(tuple[Tensor, Tensor]):
-    """A plain `(src, tgt)` that remembers its row, pad ids and framing, for `collate_fn`."""
+    """A plain `(src, tgt)` that remembers its row, pad ids, framing and multiple, for `collate_fn`."""
 
-    origin: tuple[int, int, int, Framing] | None = None
+    origin: tuple[int, int, int, Framing, int] | None = None
 
 
 class Rows(list[int]):
@@ -196,14 +227,23 @@ def collate_fn(pairs: Sequence[tuple[Tensor, Tensor]]) -> Batch:
     if isinstance(pairs, Selection):
         return pairs.dataset.batch(pairs.rows, pairs.rows.epoch if isinstance(pairs.rows, Rows) else None)
     origins = [
-        (isinstance(pair, Pair) and pair.origin) or (row, 0, 0, Framing()) for row, pair in enumerate(pairs)
+        (isinstance(pair, Pair) and pair.origin) or (row, 0, 0, Framing(), 1)
+        for row, pair in enumerate(pairs)
     ]
-    _, src_pad, tgt_pad, framing = origins[0]
+    _, src_pad, tgt_pad, framing, multiple = origins[0]
     src, tgt = (
         pad_sequence([torch.as_tensor(ids) for ids in side], batch_first=True, padding_value=pad_id)
         for side, pad_id in zip(zip(*pairs, strict=True), (src_pad, tgt_pad), strict=True)
     )
-    return Batch(src, tgt, torch.tensor([origin[0] for origin in origins]), src_pad, tgt_pad, framing)
+    index = np.array([origin[0] for origin in origins], np.int64)
+    if multiple == 1 and not framing.uses_lengths:
+        return Batch(src, tgt, torch.from_numpy(index), src_pad, tgt_pad, framing)
+    wide_src, wide_tgt = (
+        np.pad(ids.numpy(), ((0, 0), (0, -ids.size(1) % multiple)), constant_values=pad_id)
+        for ids, pad_id in ((src, src_pad), (tgt, tgt_pad))
+    )
+    lengths = np.array([list(map(len, pair)) for pair in pairs], np.int64)
+    return _as_batch(wide_src, wide_tgt, lengths, index, (src_pad, tgt_pad), framing, multiple, {})
 
 
 class Sentences(Sequence[str]):

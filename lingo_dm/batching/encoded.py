@@ -27,10 +27,16 @@ class EncodedPairs:
     framing: Framing
     mix: Mix | None = None  # what an epoch draws, where that is not each pair once
     sampling: SubwordSampling | None = None
+    multiple: int = 1  # of each batch's widths
 
     @classmethod
     def from_text(
-        cls, text: pa.Table, given: Sequence[Vocab | None], direction: Direction, framing: Framing
+        cls,
+        text: pa.Table,
+        given: Sequence[Vocab | None],
+        direction: Direction,
+        framing: Framing,
+        multiple: int = 1,
     ) -> "EncodedPairs":
         """In memory and uncleaned. A side that is given no vocabulary gets one of all its words."""
         sides = [squeeze_spaces(text[name])[0] for name in SIDES]
@@ -41,9 +47,14 @@ class EncodedPairs:
                 for vocab, side, tags in zip(given, sides, (needed_tags([direction]), []), strict=True)
             )
         )
-        lists = [vocab.encode_column(side) for vocab, side in zip(vocabs, sides, strict=True)]
+        columns = framing.columns_from(text, "The text to translate")
+        lists = [
+            framing.encode(vocab, direction, name, side, columns)
+            for vocab, name, side in zip(vocabs, SIDES, sides, strict=True)
+        ]
         ids, pairs = pack(lists, framing.frames(vocabs, direction), framing, vocabs.id_type)
-        return cls(PackedPairs(ids, pairs, text, [Segment(len(text), 0, *direction[:2])]), vocabs, framing)
+        packed = PackedPairs(ids, pairs, text, [Segment(len(text), 0, *direction[:2])])
+        return cls(packed, vocabs, framing, multiple=multiple)
 
     @property
     def digest(self) -> str:
@@ -61,14 +72,18 @@ class EncodedPairs:
         size = (len(self.packed.pairs),)
         return Plan(*self.lengths(), self.mix or Mix(size, size), budget, seed, world_size)
 
-    def padded(self, rows: np.ndarray, epoch: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The source and target matrices. Subwords are sampled only for an epoch of training."""
-        packed = self.packed
-        src, tgt = pad(packed.ids, packed.pairs, rows, self.vocabs.src.pad_id, self.vocabs.tgt.pad_id)
+    def padded(self, rows: np.ndarray, epoch: int | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The source and target matrices, and the rows' lengths. Subwords are sampled only for an epoch."""
+        packed, vocabs = self.packed, self.vocabs
+        src, tgt, lengths = pad(
+            packed.ids, packed.pairs, rows, vocabs.src.pad_id, vocabs.tgt.pad_id, self.multiple
+        )
         if self.sampling and epoch is not None:
-            src = self.sampling.resample(0, src, packed.pairs["src"][rows], rows, epoch)
-            tgt = self.sampling.resample(1, tgt, packed.pairs["tgt"][rows], rows, epoch)
-        return src, tgt
+            src = self.sampling.resample(0, src, lengths[:, 0], rows, epoch, self.multiple)
+            tgt = self.sampling.resample(1, tgt, lengths[:, 1], rows, epoch, self.multiple)
+            for side, ids in enumerate((src, tgt)):
+                lengths[:, side] = np.count_nonzero(ids != vocabs[side].pad_id, axis=1)
+        return src, tgt, lengths
 
     def padding(self, plan: Plan) -> float:
         """The share of the first epoch's tokens that are padding."""
@@ -77,7 +92,7 @@ class EncodedPairs:
         epoch, pads, tokens = plan.epoch(0), 0, 0
         for step in range(min(len(epoch), _SAMPLED_BATCHES)):
             for ids, vocab in zip(
-                self.padded(epoch.batch(step, 0).astype(np.int64), 0), self.vocabs, strict=True
+                self.padded(epoch.batch(step, 0).astype(np.int64), 0)[:2], self.vocabs, strict=True
             ):
                 pads, tokens = pads + int(np.count_nonzero(ids == vocab.pad_id)), tokens + ids.size
         return pads / tokens

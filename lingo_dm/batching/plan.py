@@ -8,6 +8,7 @@ import numpy as np
 from lingo_dm.batching.cutting import Budget, cut_by_count, cut_by_tokens, fewest_batches
 from lingo_dm.batching.mixing import Mix, generator
 from lingo_dm.core.errors import LingoError
+from lingo_dm.vocab.framing import round_up
 
 _FEW_BATCHES = 8  # of one width; with fewer, shuffling ties would hardly vary them
 _REACH = 32  # rows; swapping further adds padding
@@ -46,9 +47,10 @@ class Plan:
     @cached_property
     def _keys(self) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's width and how much longer its source is: in 16 bits, which NumPy sorts by radix."""
-        longest = max(self.src_lengths.max(initial=0), self.tgt_lengths.max(initial=0))
+        src, tgt = (round_up(one, self.budget.multiple) for one in (self.src_lengths, self.tgt_lengths))
+        longest = max(src.max(initial=0), tgt.max(initial=0))
         small: type[np.signedinteger] = np.int16 if longest < 2**15 else np.int32
-        src, tgt = self.src_lengths.astype(small), self.tgt_lengths.astype(small)
+        src, tgt = src.astype(small), tgt.astype(small)
         return np.maximum(src, tgt), src - tgt
 
     @cached_property

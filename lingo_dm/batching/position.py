@@ -32,6 +32,8 @@ class Schedule:
         self.plan = plan
         self._data = {"data": data, "seed": plan.seed, "draws": list(plan.mix.draws)}
         self._batching = {**asdict(plan.budget), "world_size": plan.world_size}
+        if plan.budget.multiple == 1:  # as in the positions that were stored before there was one
+            del self._batching["multiple"]
         self._first_epoch = self._origin = 0
         self._stages: list[dict[str, Any]] = []
         self._rest: Epoch | None = None  # of the first epoch, if it was begun in another stage

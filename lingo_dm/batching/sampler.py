@@ -1,6 +1,7 @@
 """One rank's share of the batch plan, and how far it has come."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from lingo_dm.batching.cutting import Budget, cut_in_order
 from lingo_dm.batching.dataset import NMTDataset, Rows
 from lingo_dm.batching.position import Schedule
 from lingo_dm.core.errors import LingoError
+from lingo_dm.vocab.framing import round_up
 
 Item = TypeVar("Item")
 
@@ -54,7 +56,7 @@ class BucketBatchSampler(BatchSampler):
         if not isinstance(dataset, NMTDataset):
             raise LingoError(f"BucketBatchSampler needs an NMTDataset, not a {type(dataset).__name__}.")
         self.dataset, self.shuffle, self.seed = dataset, shuffle, seed
-        self.budget = Budget.of(max_tokens, batch_size, bucketing)
+        self.budget = replace(Budget.of(max_tokens, batch_size, bucketing), multiple=dataset.encoded.multiple)
         self._rank, self._world_size = rank, world_size
         self._position: dict[str, Any] | None = None
         self._schedule: Schedule | None = None
@@ -80,7 +82,8 @@ class BucketBatchSampler(BatchSampler):
     @cached_property
     def _ordered(self) -> list[range]:
         rank, world_size = self._ranks()
-        sizes = cut_in_order(np.maximum(*self.dataset.encoded.lengths()), self.budget, world_size)
+        widths = round_up(np.maximum(*self.dataset.encoded.lengths()), self.budget.multiple)
+        sizes = cut_in_order(widths, self.budget, world_size)
         stops = sizes.cumsum()
         return list(map(range, (stops - sizes).tolist(), stops.tolist()))[rank::world_size]
 

@@ -24,7 +24,7 @@ class SubwordSampling:
             raise LingoError("vocab.sampling needs SentencePiece vocabularies on both sides. Set it to 0.")
         self._rate, self._seed = rate, seed
         rows = np.linspace(0, len(packed.pairs) - 1, _TRIAL_ROWS).astype(np.int64)
-        matrices = pad(packed.ids, packed.pairs, rows, vocabs.src.pad_id, vocabs.tgt.pad_id)
+        matrices = pad(packed.ids, packed.pairs, rows, vocabs.src.pad_id, vocabs.tgt.pad_id, 1)
         self._limits = []  # for each side, by a sentence's ordinary length
         for side, name in enumerate(("src", "tgt")):
             lengths = packed.pairs[name][rows].astype(np.int64)
@@ -42,13 +42,18 @@ class SubwordSampling:
         return self._limits[side][lengths]
 
     def resample(
-        self, side: int, ids: np.ndarray, lengths: np.ndarray, rows: np.ndarray, epoch: int
+        self, side: int, ids: np.ndarray, lengths: np.ndarray, rows: np.ndarray, epoch: int, multiple: int
     ) -> np.ndarray:
         vocab, limits = self._vocabs[side], self.limits(side, lengths).astype(np.int64)
         seeds = self._seeds(rows, epoch, side)
         out, sizes = vocab.lattice.sample(ids, lengths.astype(np.int64), limits, seeds, self._rate)
         width = sizes.max(initial=0)
-        return np.where(np.arange(width) < sizes[:, None], out[:, :width], vocab.pad_id)
+        ids = np.where(np.arange(width) < sizes[:, None], out[:, :width], vocab.pad_id)
+        return (
+            np.pad(ids, ((0, 0), (0, -width % multiple)), constant_values=vocab.pad_id)
+            if width % multiple
+            else ids
+        )
 
     def _seeds(self, rows: np.ndarray, epoch: int, side: int) -> np.ndarray:
         return scramble(scramble(rows.astype(np.uint64), self._seed), 2 * epoch + side)

@@ -1,6 +1,7 @@
 """Keeping weights and vocabularies together, in a form that loads with `weights_only=True`."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lingo_dm.core.errors import LingoError
+from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.sources.class_path import plain
 from lingo_dm.vocab import Vocab, Vocabs
+from lingo_dm.vocab.pretrained import PretrainedModel
 
 FORMAT_VERSION = 2
 UNKNOWN_VOCABS = (
@@ -51,7 +53,8 @@ def vocabs_to_state(vocabs: Vocabs) -> Tensor:
     JSON. Format 1 has the source's size, the source's vocabulary, and the target's unless it is the same.
     """
     src, tgt = vocabs.src.to_bytes(), b"" if vocabs.src == vocabs.tgt else vocabs.tgt.to_bytes()
-    training = json.dumps({"directions": vocabs.directions, "normalize": plain(vocabs.normalize)}).encode()
+    facts = {"directions": vocabs.directions, "normalize": plain(vocabs.normalize)}
+    training = json.dumps({**facts, "pretrained": vocabs.pretrained} if vocabs.pretrained else facts).encode()
     content = b"".join(len(file).to_bytes(_SIZE_BYTES, "little") + file for file in (b"", src, tgt, training))
     return torch.from_numpy(np.frombuffer(content, np.uint8).astype(np.float32))
 
@@ -65,12 +68,41 @@ def vocabs_from_state(state: Tensor) -> Vocabs:
     src, tgt, training = (files[0], rest, b'{"directions": [], "normalize": []}') if files[0] else files[1:]
     try:
         first = Vocab.from_bytes(src)
-        return Vocabs(first, Vocab.from_bytes(tgt) if tgt else first).trained_on(**json.loads(training))
+        vocabs, facts = Vocabs(first, Vocab.from_bytes(tgt) if tgt else first), json.loads(training)
+        vocabs.pretrained = facts.pop("pretrained", None)
+        return vocabs.trained_on(**facts)
     except (LingoError, ValueError) as error:
         raise LingoError(
             "The checkpoint's vocabularies cannot be read. If it is a mean of checkpoints, they must all "
             f"have the same vocabularies. {error}"
         ) from error
+
+
+def with_tokenizer(trained: Vocabs, model: PretrainedModel | None) -> Vocabs:
+    """The weights' vocabularies, with the tokenizer itself in place of its record. Another one is refused."""
+    saved = trained.pretrained
+    if model is None:
+        if saved:
+            raise LingoError(
+                f"These weights were trained with the pretrained tokenizer {saved['tokenizer']}. Give it as `pretrained`."
+            )
+        return trained
+    if not saved:
+        raise LingoError("This model was trained with a vocabulary of its own. Leave `pretrained` out.")
+    if trained != model.vocabs:
+        raise LingoError(
+            f"These weights were trained with another pretrained tokenizer: {saved['tokenizer']}, with "
+            f"{len(trained.src):,} tokens. {model.name} has {len(model.vocabs.src):,}, and gives other ids. "
+            "Give the first as `pretrained`, with any tokens that were added to it."
+        )
+    for name, now in (model.vocabs.pretrained or {}).items():
+        if name != "tokenizer" and saved[name] != now:
+            warnings.warn(
+                f"These weights were trained with pretrained.{name}={saved[name]!r}, but it is now {now!r}.",
+                LingoWarning,
+                stacklevel=1,
+            )
+    return model.vocabs.trained_on(trained.directions, trained.normalize)
 
 
 def data_state(vocabs: Vocabs, position: dict[str, Any] | None) -> dict[str, Any]:

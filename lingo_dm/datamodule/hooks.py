@@ -11,7 +11,6 @@ from lightning.pytorch.trainer.states import TrainerFn, TrainerStatus
 from torch.utils.data import DataLoader
 
 from lingo_dm.batching.dataset import NMTDataset
-from lingo_dm.batching.encoded import EncodedPairs
 from lingo_dm.batching.loader import ResumableLoader, ShardedLoader, make_loader
 from lingo_dm.batching.sampler import BucketBatchSampler
 from lingo_dm.core.errors import LingoError, LingoWarning
@@ -23,6 +22,7 @@ from lingo_dm.datamodule.checkpoints import (
     remember_vocabs,
     vocabs_in,
     vocabs_of_module,
+    with_tokenizer,
 )
 from lingo_dm.datamodule.ranks import data_parallel_ranks, from_preparing_rank, require_agreement
 from lingo_dm.datamodule.trainer_clock import TrainerSampler, on_restore
@@ -34,6 +34,10 @@ from lingo_dm.sources.class_path import without_secret_texts
 from lingo_dm.store.export import export
 from lingo_dm.store.folder import Prepared
 from lingo_dm.vocab import Direction, Vocab, Vocabs
+
+
+class NoTokenizer(LingoError, AttributeError):
+    """So that `hasattr(dm, "tokenizer")` answers."""
 
 
 class NMTDataModule(DataSettings, LightningDataModule):
@@ -64,10 +68,19 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     @classmethod
     def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
-        """Keywords override the saved arguments; one kind of budget also takes the other's place."""
+        """Keywords override the saved arguments; one kind of budget also takes the other's place.
+
+        A tokenizer that is given again as `pretrained` keeps the saved prompt.
+        """
         if kwargs.keys() & {"max_tokens", "batch_size"}:
             kwargs = {"max_tokens": None, "batch_size": None, **kwargs}
         loaded = super().load_from_checkpoint(*args, **kwargs)
+        if kwargs.get("pretrained") is not None and loaded.pretrained and loaded._restored:
+            saved = loaded._restored.pretrained or {}
+            unset = {name: saved.get(name) for name, one in vars(loaded.pretrained).items() if one is None}
+            loaded.pretrained = replace(loaded.pretrained, **unset)  # type: ignore[arg-type]
+            loaded._save_arguments()
+        loaded._required_vocabs()  # refuses another tokenizer
         if kwargs.get("predict") is None:  # which needs none of the training data
             loaded.require_complete(but_for_tables=True)
         return loaded
@@ -108,7 +121,12 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     def _required_vocabs(self) -> Vocabs | None:
         """Those that the weights in use were trained with."""
-        return (self._running and vocabs_of_module(self._running.lightning_module)) or self._restored
+        trained = (self._running and vocabs_of_module(self._running.lightning_module)) or self._restored
+        return with_tokenizer(trained, self.pretrained_model) if trained else None
+
+    def _refuse_bare_models(self) -> None:
+        if not self._running:  # a Trainer may yet load a checkpoint, so there it waits for the loaders
+            super()._refuse_bare_models()
 
     def _prepare(self) -> Prepared:
         prepared = self._use(prepare(self, self._required_vocabs()))
@@ -139,7 +157,18 @@ class NMTDataModule(DataSettings, LightningDataModule):
     def vocabs(self) -> Vocabs:
         if required := self._required_vocabs():
             return required.trained_on((), self.normalize or required.normalize)
+        if model := self.pretrained_model:
+            return model.vocabs.trained_on((), self.normalize)
         return self._data.vocabs.trained_on(self._data.directions, self.normalize)
+
+    @property
+    def tokenizer(self) -> Any:
+        """The transformers tokenizer."""
+        if not (model := self.pretrained_model):
+            raise NoTokenizer(
+                "For a transformers tokenizer, give `pretrained`; or use src_vocab and tgt_vocab."
+            )
+        return model.tokenizer
 
     @property
     def src_vocab(self) -> Vocab:
@@ -161,9 +190,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
         """The sets of train, val or test by name. The name of a lone set is ""."""
         data = self._data
         if split not in self._datasets:
-            sets = {
-                name: EncodedPairs(one, data.vocabs, self.framing) for name, one in data.split(split).items()
-            }
+            sets = {name: self.encoded_pairs(data, one) for name, one in data.split(split).items()}
             sets = {"": self.training_pairs(data)} if split == "train" and sets else sets
             self._datasets[split] = {name: NMTDataset.of(encoded) for name, encoded in sets.items()}
         return self._datasets[split]
@@ -230,7 +257,8 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     def predict_dataloader(self) -> DataLoader:
         direction = Direction(self.src_lang, self.tgt_lang, self.predict_tag)
-        dataset = NMTDataset.from_sentences(self.to_translate(), self.vocabs, direction, self.framing)
+        framing, multiple = self.recipe().framing, self.pad_to_multiple_of
+        dataset = NMTDataset.from_sentences(self.to_translate(), self.vocabs, direction, framing, multiple)
         self._check_weights([])
         return self._loader(ShardedLoader, self._new_sampler(BucketBatchSampler, dataset, shuffle=False))
 
@@ -238,13 +266,15 @@ class NMTDataModule(DataSettings, LightningDataModule):
         """Outside `fit`: were the weights trained on these languages, and with these vocabularies?"""
         if not self._running or self._running.state.fn == TrainerFn.FITTING:
             return
-        if not (required := self._required_vocabs()):
+        if not (required := self._required_vocabs()) and not self.pretrained:
             warnings.warn(UNKNOWN_VOCABS, LingoWarning, stacklevel=2)
         for direction in directions if required else ():
             required.require_direction(*direction)  # type: ignore[union-attr]
 
     def _new_sampler(self, kind: Any, dataset: NMTDataset, shuffle: bool = True) -> Any:
         self._check()
+        if not self._required_vocabs():
+            self.vocab.refuse_bare_models()
         ranks = data_parallel_ranks(self._running)
         return kind(dataset, shuffle=shuffle, seed=self.seed, **self.budget.arguments(), **ranks)
 
@@ -264,6 +294,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
         self._restored, self._position = vocabs_in(state_dict), state_dict["place"]
         if self._running:
             remember_vocabs(self._running.lightning_module, self._restored)
+            self._required_vocabs()  # refuses another tokenizer
 
     def _restore(self, checkpoint: dict[str, Any]) -> None:
         if own := checkpoint.get(type(self).__qualname__):

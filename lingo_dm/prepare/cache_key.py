@@ -53,7 +53,9 @@ def _pointer(settings: DataSettings) -> Path | None:
         raise LookupError
 
     with suppress(LookupError):
-        asked = describe([settings.arguments(), settings.framing, settings.vocab.existing()])
+        recipe = settings.recipe()
+        tokenizer = recipe.pretrained and [one.cache_version for one in recipe.pretrained.vocabs]
+        asked = describe([{**settings.arguments(), "pretrained": tokenizer}, recipe.framing, recipe.existing])
         parts = [(part.to_facts(), source.both_directions) for source, part in settings.sources()]
         return Cache(settings.cache_dir).locks / f"{digest(asked, parts)}.published"
     return None

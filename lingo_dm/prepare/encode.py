@@ -14,9 +14,11 @@ from lingo_dm.report.usage import Usage
 from lingo_dm.store.folder import StoredSet
 from lingo_dm.store.ledger import SPLITS, Ledger
 from lingo_dm.store.parts import Part, each_shard
+from lingo_dm.store.recipe import Recipe
 from lingo_dm.store.shards import Shard, read_table, write_table
 from lingo_dm.store.token_ids import Segment, pack
-from lingo_dm.vocab import Framing, Vocab, Vocabs
+from lingo_dm.vocab import Direction, Framing, Vocab, Vocabs
+from lingo_dm.vocab.framing import SideIds
 
 
 @dataclass(frozen=True)
@@ -25,50 +27,68 @@ class Encoded:
 
     rows: np.ndarray
     widths: np.ndarray  # by row: the tokens that `max_length` counts
+    uncuttable: np.ndarray  # by row: whether its frames and its prompt leave no room for text
     vocabs: Vocabs
     framing: Framing
     folder: Path
 
-    def read(self, span: slice, rows: np.ndarray) -> list[pa.LargeListArray]:
+    def read(self, span: slice, rows: np.ndarray) -> list[SideIds]:
         """Of one shard, the masked rows."""
-        tables = (read_table(self.folder / f"{span.start}.{side}") for side in SIDES)
-        return [table[0].chunk(0).filter(rows[self.rows[span]]) for table in tables]
+        sides = []
+        for side in SIDES:
+            table, wanted = read_table(self.folder / f"{span.start}.{side}"), rows[self.rows[span]]
+            ids, *edges = (column.chunk(0).filter(wanted) for column in table.columns)
+            sides.append(SideIds(ids, *(edge.to_numpy() for edge in edges)))
+        return sides
 
 
 def encode(
-    parts: Sequence[Part],
-    rows: np.ndarray,
-    vocabs: Vocabs,
-    framing: Framing,
-    folder: Path,
-    executor: Executor,
+    parts: Sequence[Part], rows: np.ndarray, vocabs: Vocabs, recipe: Recipe, folder: Path, executor: Executor
 ) -> Encoded:
+    framing = recipe.framing
     shards = [
-        (shard, span, framing.frames(vocabs, part.direction)) for part, shard, span in each_shard(parts)
+        (part, shard, span, framing.frames(vocabs, part.direction)) for part, shard, span in each_shard(parts)
     ]
     calls = (
-        (shard, side, rows[span], vocab, folder / f"{span.start}.{side}")
-        for shard, span, _ in shards
+        (shard, side, rows[span], vocab, framing, part.direction, part.name, folder / f"{span.start}.{side}")
+        for part, shard, span, _ in shards
         for side, vocab in zip(SIDES, vocabs, strict=True)
     )
-    lengths, widths = run_all(executor, "Encoding", _encode, calls), np.zeros(len(rows), np.int32)
-    for src, tgt, (_, span, frames) in zip(lengths, lengths, shards, strict=True):
-        widths[span][rows[span]] = np.maximum(*framing.lengths(src + frames[0].size, tgt + frames[1].size))
-    return Encoded(rows, widths, vocabs, framing, folder)
+    lengths = run_all(executor, "Encoding", _encode, calls)
+    widths, uncuttable = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.bool_)
+    for src, tgt, (*_, span, frames) in zip(lengths, lengths, shards, strict=True):
+        whole, least = (
+            np.maximum(*framing.lengths(one + frames[0].size, other + frames[1].size))
+            for one, other in zip(src, tgt, strict=True)
+        )
+        widths[span][rows[span]], uncuttable[span][rows[span]] = whole, least > recipe.max_length
+    return Encoded(rows, widths, uncuttable, vocabs, framing, folder)
 
 
-def _encode(shard: Shard, side: str, rows: np.ndarray, vocab: Vocab, path: Path) -> np.ndarray:
-    ids = vocab.encode_column(shard.side(side, rows))
-    write_table(pa.table({"ids": ids}), path)
-    return np.diff(ids.offsets.to_numpy()).astype(np.int32)
+def _encode(
+    shard: Shard,
+    side: str,
+    rows: np.ndarray,
+    vocab: Vocab,
+    framing: Framing,
+    direction: Direction,
+    name: str,
+    path: Path,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's length, and the least to which it can be cut: its prompt and one token of its text."""
+    columns = framing.columns_from(shard.read(), name)
+    columns = columns.filter(rows) if columns.num_columns else columns
+    encoded = framing.encode(vocab, direction, side, shard.side(side, rows), columns)
+    write_table(pa.table({key: one for key, one in encoded._asdict().items() if one is not None}), path)
+    lengths = encoded.lengths.astype(np.int32)
+    return lengths, np.minimum(lengths, encoded.prompt_lengths + 1)
 
 
 def write_sets(
-    parts: Sequence[Part], ledger: Ledger, encoded: Encoded, max_length: int, folder: Path
-) -> tuple[list[StoredSet], Usage]:
+    parts: Sequence[Part], ledger: Ledger, encoded: Encoded, max_length: int, folder: Path, usage: Usage
+) -> list[StoredSet]:
     """Train, then each set of val and of test: those that were supplied, or else what is held out."""
     sets: list[StoredSet] = []
-    usage = Usage(encoded.vocabs)
     with progress("Writing"):
         for split in SPLITS:
             own = [part for part in parts if part.role == split] or [p for p in parts if p.role == "train"]
@@ -76,7 +96,7 @@ def write_sets(
                 stem, members = f"{split}-{len(sets)}", [part for part in own if part.set_name == name]
                 segments = _write_set(members, split, ledger, encoded, max_length, folder / stem, usage)
                 sets.append(StoredSet(split, name, stem, segments))
-    return sets, usage
+    return sets
 
 
 def _write_set(
@@ -102,10 +122,10 @@ def _write_set(
                     else None
                 )
                 ids, pairs = pack(sides, frames, encoded.framing, encoded.vocabs.id_type, limit)
-                usage.add(split, sides, pairs)
                 pairs = pairs.copy()
                 pairs["start"] += written
                 pairs["row"] = span.start + np.flatnonzero(chosen)
+                usage.add(split, part.direction, [side.text() for side in sides], pairs)
                 ids_file.write(ids.data)
                 pairs_file.write(pairs.data)
                 written, size = written + len(ids), size + len(pairs)

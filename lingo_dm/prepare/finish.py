@@ -14,6 +14,7 @@ from lingo_dm.prepare.split import Splitter
 from lingo_dm.prepare.split_encode import split_and_encode
 from lingo_dm.prepare.write_report import write_report
 from lingo_dm.report.notices import notices
+from lingo_dm.report.usage import Usage
 from lingo_dm.store.cache import Cache, Facts
 from lingo_dm.store.folder import Prepared, finish_folder
 from lingo_dm.store.ledger import Ledger
@@ -29,15 +30,20 @@ def finish(parts: Sequence[Part], recipe: Recipe, cache: Cache, executor: Execut
         with cache.draft() as scratch:
             ledger, encoded = split_and_encode(splitter, ledger, recipe, scratch, executor)
             warnings = list(splitter.warnings(ledger))
+            usage = Usage(encoded.vocabs, scan["words"].copy() if recipe.pretrained else None)
             del scan, splitter
-            sets, usage = write_sets(parts, ledger, encoded, recipe.max_length, folder)
+            sets = write_sets(parts, ledger, encoded, recipe.max_length, folder, usage)
+        if recipe.pretrained:
+            warnings += dict.fromkeys(
+                recipe.pretrained.doubts(one.direction for one in parts if one.role == "train")
+            )
         warnings += [*notices(parts), *usage.warnings(), *usage.of_rare_entries(recipe)]
         write_report(
             folder, parts, ledger, sets, encoded.widths > recipe.max_length, usage.to_dict(), warnings
         )
         return finish_folder(folder, parts, encoded.vocabs, sets)
 
-    if recipe.fixed:  # a checkpoint's vocabularies usually came from this very data
+    if recipe.fixed and not recipe.pretrained:  # a checkpoint's vocabularies usually came from this very data
         with suppress(LingoError):  # the settings may name a model file that is gone
             step = (key := _key(parts, replace(recipe, fixed=None))) and cache.open(key)
             if step and (usual := Prepared(step, parts)).vocabs == recipe.fixed:

@@ -31,7 +31,7 @@ def split_and_encode(
     parts, scan = splitter.parts, splitter.scan
     directions = [part.direction for part in parts if part.role == "train"]
     tags = needed_tags(directions, [] if recipe.fixed else recipe.vocab.extra_tags)
-    if recipe.fixed:
+    if recipe.fixed and not recipe.pretrained:  # whose framing tells it the language and the tag
         require_tags(tags, recipe.fixed.src.tags)
     is_cut = by_row(parts, lambda part: part.handling.cut_too_long)
 
@@ -48,9 +48,10 @@ def split_and_encode(
         vocabs = recipe.fixed or make_vocabs(
             parts, scan, vocab_rows, recipe.vocab, recipe.existing, tags, executor
         )
-        encoded = encode(parts, cleaned.kept(), vocabs, recipe.framing, scratch, executor)
+        encoded = encode(parts, cleaned.kept(), vocabs, recipe, scratch, executor)
         expected, too_long = too_long, encoded.widths > recipe.max_length
-        if ((expected != too_long) & cleaned.rows("train")).any():
+        is_cut &= ~encoded.uncuttable
+        if (((expected != too_long) | encoded.uncuttable) & cleaned.rows("train")).any():
             split = split_without(too_long)
         if all(recipe.existing) or not (vocab_rows & split.held_out()).any():
             return split, encoded

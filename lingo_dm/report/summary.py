@@ -31,6 +31,11 @@ def _lines(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         unknown = max(vocab["unknown_rate"].values(), default=0)
         usage = f"{vocab['tokens_per_word']:.2f} tokens a word, {unknown:.1%} unknown"
         yield label, f"{side}: {vocab['kind']} of {vocab['size']:,}, {usage}"
+        for language, own in list(vocab.get("languages", {}).items())[:_MOST_SOURCES]:
+            yield (
+                "",
+                f"  {language}: {own['tokens_per_word']:.2f} tokens a word, {own['unknown_rate']:.1%} unknown",
+            )
     if epoch := report["epoch"]:
         yield (
             "Epoch",

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lingo_dm.store.ledger import SPLITS
 from lingo_dm.store.recipe import Recipe
-from lingo_dm.vocab import PieceVocab, Vocab, Vocabs, WordVocab
+from lingo_dm.vocab import Direction, PieceVocab, Vocab, Vocabs, WordVocab
 from lingo_dm.vocab.training import SMALLEST_SIZE_WITH_BYTES
 
 HIGH_UNKNOWN_RATE = 0.02  # about one in every other sentence
@@ -16,15 +16,26 @@ _RARE = 5  # an entry that is trained on less often keeps an embedding that is c
 
 
 class Usage:
-    def __init__(self, vocabs: Vocabs) -> None:
-        self._vocabs = vocabs
+    def __init__(self, vocabs: Vocabs, words: np.ndarray | None = None) -> None:
+        """A pretrained tokenizer's tokens do not show where words begin, so it needs each row's `words`."""
+        self._vocabs, self._words = vocabs, words
+        # For each side and language: tokens, unknown tokens and words.
+        self._languages: list[dict[str, np.ndarray]] = [{}, {}]
         self._tokens = {split: [np.zeros(len(vocab), np.int64) for vocab in vocabs] for split in SPLITS}
         self._lengths = [np.zeros(0, np.int64) for _ in vocabs]  # of the training split
 
-    def add(self, split: str, sides: Sequence[pa.Array], pairs: np.ndarray) -> None:
+    def add(self, split: str, direction: Direction, sides: Sequence[pa.Array], pairs: np.ndarray) -> None:
         for side, name in enumerate(("src", "tgt")):
             counts = self._tokens[split][side]
-            counts += np.bincount(sides[side].flatten().to_numpy(), minlength=len(counts))
+            found = np.bincount(sides[side].flatten().to_numpy(), minlength=len(counts))
+            counts += found
+            if self._words is not None:
+                totals = self._languages[side].setdefault(direction[side], np.zeros(3, np.int64))  # type: ignore[arg-type]
+                totals += (
+                    found.sum(),
+                    _unknown(self._vocabs[side], found),
+                    self._words[pairs["row"], side].sum(),
+                )
             if split == "train":
                 lengths = np.bincount(pairs[name], minlength=len(self._lengths[side]))
                 lengths[: len(self._lengths[side])] += self._lengths[side]
@@ -37,15 +48,26 @@ class Usage:
         vocab, train = self._vocabs[side], self._tokens["train"][side]
         counts = {split: both[side] for split, both in self._tokens.items() if both[side].any()}
         byte_ids = vocab.byte_ids if isinstance(vocab, PieceVocab) else np.zeros(0, int)
+        languages = self._languages[side]
+        tokens, words = train.sum(), _words(vocab, train, self._lengths[side].sum())
+        if languages:
+            tokens, _, words = np.sum(list(languages.values()), axis=0)
         return {
             "kind": vocab.kind,
             "size": len(vocab),
             "used": int(np.count_nonzero(train)),
             "tokens": int(train.sum()),
-            "tokens_per_word": float(train.sum() / max(1, _words(vocab, train, self._lengths[side].sum()))),
-            "unknown_rate": {split: float(own[vocab.unk_id] / own.sum()) for split, own in counts.items()},
+            "tokens_per_word": float(tokens / max(1, words)),
+            "unknown_rate": {split: float(_unknown(vocab, own) / own.sum()) for split, own in counts.items()},
             "byte_rate": {split: float(own[byte_ids].sum() / own.sum()) for split, own in counts.items()},
             "lengths": self._lengths[side].tolist(),
+            "languages": {
+                language: {
+                    "tokens_per_word": float(own[0] / max(1, own[2])),
+                    "unknown_rate": float(own[1] / max(1, own[0])),
+                }
+                for language, own in languages.items()
+            },
         }
 
     def warnings(self) -> list[str]:
@@ -56,7 +78,14 @@ class Usage:
             rate, split = max(
                 ((rate, split) for split, rate in described["unknown_rate"].items()), default=(0, "")
             )
-            if rate > HIGH_UNKNOWN_RATE:
+            found += [
+                f"{own['unknown_rate']:.1%} of the {side} tokens in {language} are unknown: the tokenizer cannot "
+                f"{'read' if side == 'source' else 'write'} the script of {language}, or some of its letters. "
+                "Choose a model that was pretrained on this language."
+                for language, own in described["languages"].items()
+                if own["unknown_rate"] > HIGH_UNKNOWN_RATE
+            ]
+            if rate > HIGH_UNKNOWN_RATE and not described["languages"]:
                 remedy = (
                     'Raise vocab.size, lower vocab.min_freq, or use kind="bpe", which has no unknown tokens.'
                     if isinstance(vocab, WordVocab)
@@ -67,6 +96,8 @@ class Usage:
 
     def of_rare_entries(self, recipe: Recipe) -> Iterator[str]:
         """Only where the user chose the size: the default is a ceiling that suits large corpora."""
+        if not recipe.vocab.size:
+            return
         src, tgt = self._tokens["train"]
         counted = (
             {"shared": src + tgt}
@@ -78,7 +109,7 @@ class Usage:
             ordinary = np.ones(len(vocab), np.bool_)
             ordinary[[*vocab.silent_ids, vocab.unk_id, *getattr(vocab, "byte_ids", ())]] = False
             rare = np.flatnonzero(ordinary & (counts < _RARE))
-            if recipe.vocab.size and not given and 2 * len(rare) > ordinary.sum():
+            if not given and 2 * len(rare) > ordinary.sum():
                 found.append(f"{len(rare):,} of the {name} vocabulary's {ordinary.sum():,} entries")
                 example, enough = vocab.id_to_token(rare[-1]), len(vocab) - len(rare)
         if found:
@@ -86,6 +117,11 @@ class Usage:
                 f"{' and '.join(found)} occur fewer than {_RARE} times in train, such as {example!r}, "
                 f"and will hardly be learnt. Lower vocab.size, to about {enough:,}."
             )
+
+
+def _unknown(vocab: Vocab, counts: np.ndarray) -> int:
+    """A tokenizer of bytes has no unknown token, or names its end token as that."""
+    return 0 if vocab.unk_id in (-1, vocab.eos_id) else counts[vocab.unk_id]
 
 
 def _words(vocab: Vocab, counts: np.ndarray, sentences: int) -> int:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from lingo_dm.sources.user_code import is_built_in
 from lingo_dm.vocab import Framing, PieceVocab, Vocab, VocabOptions, Vocabs
+from lingo_dm.vocab.pretrained import PretrainedModel
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Recipe:
     framing: Framing
     vocab: VocabOptions
     fixed: Vocabs | None  # a checkpoint's, which take the place of `vocab`, and get no new tags
+    pretrained: PretrainedModel | None = None  # whose vocabularies are then the fixed ones
 
     @cached_property
     def existing(self) -> tuple[Vocab | None, ...]:

@@ -13,6 +13,7 @@ import xxhash
 from lingo_dm.core.arrays import kernel
 from lingo_dm.core.rows import SIDES, carried_columns
 from lingo_dm.vocab import Frame, Framing
+from lingo_dm.vocab.framing import SideIds, copy_runs
 
 # A pair's source ids begin at `start`, and its target ids follow them, so one cache miss fetches both.
 # `src` and `tgt` are their lengths, frames included; `row` is where its text is.
@@ -52,24 +53,30 @@ class PackedPairs:
 
 
 def pack(
-    sides: Sequence[pa.LargeListArray],
+    sides: Sequence[SideIds],
     frames: Sequence[Frame],
     framing: Framing,
     id_type: str,
     max_length: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Frame each side, cut it to `max_length`, and interleave the two. Returns ids and PAIRs."""
-    pairs = np.zeros(len(sides[0]), PAIR)
-    lengths = [np.diff(lists.offsets.to_numpy()) + one.size for lists, one in zip(sides, frames, strict=True)]
-    pairs["src"], pairs["tgt"] = _cut(lengths, frames, framing, max_length) if max_length else lengths
+    pairs = np.zeros(len(sides[0].ids), PAIR)
+    lengths = [side.lengths + frame.size for side, frame in zip(sides, frames, strict=True)]
+    if max_length:
+        fixed = [side.prompt_lengths + frame.size for side, frame in zip(sides, frames, strict=True)]
+        lengths = _cut(lengths, fixed, framing, max_length)
+    pairs["src"], pairs["tgt"] = lengths
     sizes = pairs["src"].astype(np.int64) + pairs["tgt"]
     pairs["start"], pairs["row"] = sizes.cumsum() - sizes, np.arange(len(pairs))
     ids = np.empty(sizes.sum(), id_type)
     start = pairs["start"].copy()
-    for name, lists, (before, after) in zip(SIDES, sides, frames, strict=True):
+    for name, side, (before, after) in zip(SIDES, sides, frames, strict=True):
         stop = start + pairs[name]
         text_start, text_stop = start + len(before), stop - len(after)
-        _copy_runs(lists.values.to_numpy(), lists.offsets.to_numpy(), ids, text_start, text_stop)
+        values, offsets = side.ids.values.to_numpy(), side.ids.offsets.to_numpy()
+        copy_runs(values, offsets, ids, text_start, text_stop)
+        if max_length and side.tail is not None:
+            copy_runs(values, offsets[1:] - side.tail, ids, text_stop - side.tail, text_stop)
         for first, tokens in ((start, before), (text_stop, after)):
             for position, token in enumerate(tokens):
                 ids[first + position] = token
@@ -78,39 +85,35 @@ def pack(
     return ids, pairs
 
 
-def _cut(lengths: list[np.ndarray], frames: Sequence[Frame], framing: Framing, most: int) -> list[np.ndarray]:
-    """Each pair's sides, cut to the highest common limit at which it fits. A frame is never cut."""
+def _cut(lengths: list[np.ndarray], fixed: list[np.ndarray], framing: Framing, most: int) -> list[np.ndarray]:
+    """Both texts are cut to the highest common limit at which the pair fits, and then each takes any room left.
 
-    def limited(limits: np.ndarray) -> list[np.ndarray]:
-        return [
-            np.maximum(np.minimum(own, limits), one.size) for own, one in zip(lengths, frames, strict=True)
-        ]
-
-    limits = np.zeros(len(lengths[0]), np.int64)
-    for bit in reversed(range(most.bit_length())):
-        limits += (np.maximum(*framing.lengths(*limited(limits + (1 << bit)))) <= most) << bit
-    return limited(limits)
-
-
-@kernel
-def _copy_runs(
-    values: np.ndarray, offsets: np.ndarray, out: np.ndarray, starts: np.ndarray, stops: np.ndarray
-) -> None:
-    for row in range(len(starts)):
-        for position in range(stops[row] - starts[row]):
-            out[starts[row] + position] = values[offsets[row] + position]
+    The `fixed` tokens, those of the frame and the prompt, are never cut.
+    """
+    kept = fixed
+    for growing in ((1, 1), (1, 0), (0, 1)):
+        for bit in reversed(range(most.bit_length())):
+            longer = [
+                np.minimum(now + (grows << bit), own)
+                for now, own, grows in zip(kept, lengths, growing, strict=True)
+            ]
+            fits = np.maximum(*framing.lengths(*longer)) <= most
+            kept = [np.where(fits, new, now) for new, now in zip(longer, kept, strict=True)]
+    return kept
 
 
 @kernel
 def pad(
-    ids: np.ndarray, pairs: np.ndarray, rows: np.ndarray, src_pad: int, tgt_pad: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The source and target matrices of these rows."""
+    ids: np.ndarray, pairs: np.ndarray, rows: np.ndarray, src_pad: int, tgt_pad: int, multiple: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The source and target matrices of these rows, and each row's two lengths."""
     src_width = tgt_width = 1 if len(rows) else 2  # a model may shift even an empty batch by one
     for row in rows:
         if not -len(pairs) <= row < len(pairs):
             raise IndexError("row out of range")
         src_width, tgt_width = max(src_width, pairs[row]["src"]), max(tgt_width, pairs[row]["tgt"])
+    src_width, tgt_width = -(-src_width // multiple) * multiple, -(-tgt_width // multiple) * multiple
+    lengths = np.empty((len(rows), 2), np.int64)
     src, tgt = np.empty((len(rows), src_width), np.int64), np.empty((len(rows), tgt_width), np.int64)
     # Touching all rows in one short loop lets their cache misses overlap.
     for position in range(len(rows)):
@@ -122,7 +125,8 @@ def pad(
         pair = pairs[rows[position]]
         _fill(src[position], ids[pair["start"] :], pair["src"], src_pad)
         _fill(tgt[position], ids[pair["start"] + pair["src"] :], pair["tgt"], tgt_pad)
-    return src, tgt
+        lengths[position, 0], lengths[position, 1] = pair["src"], pair["tgt"]
+    return src, tgt, lengths
 
 
 @kernel

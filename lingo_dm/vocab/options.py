@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from lingo_dm.core.errors import LingoError
@@ -14,9 +15,11 @@ from lingo_dm.core.validation import (
     require_type,
 )
 from lingo_dm.vocab.base import Vocab
+from lingo_dm.vocab.pieces import is_bare
 from lingo_dm.vocab.tags import any_tag
 
 DEFAULT_SIZE = 32000  # usual for WMT systems
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,22 @@ class VocabOptions:
     def existing(self) -> tuple[Vocab | None, ...]:
         """For each side, the vocabulary that was given."""
         return tuple(Vocab.load(model) if isinstance(model, str) else model for model in self.models)
+
+    def refuse_bare_models(self) -> None:
+        """Marian, mBART, M2M100 and NLLB number the pieces of their SentencePiece models otherwise."""
+        for path in (model for model in self.models if isinstance(model, str)):
+            folder = os.path.dirname(path) or "."
+            file = Path(path).expanduser()
+            if (
+                file.is_file()
+                and any((file.parent / name).is_file() for name in _TOKENIZER_FILES)
+                and is_bare(file.read_bytes())
+            ):
+                raise LingoError(
+                    f"{path} belongs to a Hugging Face tokenizer, whose model often has other ids than "
+                    f"this file. To fine-tune that model, give pretrained={folder!r} in place of vocab. "
+                    f"For the file's own ids, give vocab=Vocab.load({path!r}), or a copy in another folder."
+                )
 
     @property
     def max_size(self) -> int:

@@ -29,14 +29,14 @@ def _threads_for(items: Sized) -> int:
     return min(1 + len(items) // 200, os.cpu_count() or 1, 8)
 
 
-def _ids_by_word(words: Units, word_ids: pa.LargeListArray) -> pa.LargeListArray:
+def ids_by_word(words: Units, word_ids: pa.LargeListArray) -> pa.LargeListArray:
     """The ids of whole texts, from those of their distinct words."""
     spread = word_ids.take(number_array(words.indices))
     offsets = spread.offsets.to_numpy()[words.offsets]
     return pa.LargeListArray.from_arrays(number_array(offsets), spread.values)
 
 
-def _completed(
+def completed(
     ids: pa.Array, done: np.ndarray, texts: pa.Array, encode: Callable[[pa.Array], pa.Array]
 ) -> pa.LargeListArray:
     """The ids of all texts, given those of the masked ones and a way to encode the rest."""
@@ -44,6 +44,11 @@ def _completed(
         return ids
     places = np.where(done, done.cumsum(), len(ids) + (~done).cumsum()) - 1
     return pa.concat_arrays([ids, encode(texts.filter(~done))]).take(places)
+
+
+def is_bare(content: bytes) -> bool:
+    """Whether it is a SentencePiece model that `Vocab.save` has not written."""
+    return content.startswith(b"\n") and _MAGIC not in content
 
 
 class PieceVocab(Vocab):
@@ -131,7 +136,7 @@ class PieceVocab(Vocab):
         words, ids = self._remembered
         places = pc.index_in(units, words)
         known = places.is_valid().to_numpy(zero_copy_only=False)
-        return _completed(ids.take(places.drop_null()), known, units, self._encode_words)
+        return completed(ids.take(places.drop_null()), known, units, self._encode_words)
 
     def _encode_words(self, units: pa.Array) -> pa.LargeListArray:
         """A call for each word costs more than encoding it, so words go in runs, cut apart at space marks."""
@@ -154,17 +159,17 @@ class PieceVocab(Vocab):
         regular = np.ones(len(runs), np.bool_)
         regular[irregular] = False
         by_word = pa.LargeListArray.from_arrays(cuts, flat)
-        return _completed(by_word, np.repeat(regular, np.diff(edges)), units, super().encode_column)
+        return completed(by_word, np.repeat(regular, np.diff(edges)), units, super().encode_column)
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         if not self._encodes_word_by_word:
             return super().encode_column(texts)
         words = split_units(texts)
         word_ids = self._encode_units(words.distinct)
-        ids = _ids_by_word(words, word_ids)
+        ids = ids_by_word(words, word_ids)
         sure = np.ones(len(ids), np.bool_)
         sure[self._doubtful_rows(words, word_ids, ids)] = False
-        return _completed(ids if sure.all() else ids.filter(sure), sure, texts, super().encode_column)
+        return completed(ids if sure.all() else ids.filter(sure), sure, texts, super().encode_column)
 
     def _doubtful_rows(self, words: Units, word_ids: pa.Array, ids: pa.Array) -> np.ndarray:
         """The sentences in which a word may not be cut as it is on its own.

@@ -20,16 +20,18 @@ class Vocabs(_Sides):
     Attributes:
         directions: The source and target languages that were trained on; empty if they are not known.
         normalize: The `normalize` of the training text.
+        pretrained: For a pretrained tokenizer, the PretrainedOptions in plain types, with defaults filled in.
     """
 
     directions: tuple[tuple[str, str], ...] = ()
     normalize: tuple[Any, ...] = ()
+    pretrained: dict[str, Any] | None = None
 
     def trained_on(self, directions: Iterable[Sequence[str]], normalize: Iterable[Any]) -> "Vocabs":
         """A copy that has these directions too."""
         vocabs = Vocabs(*self)
         vocabs.directions = tuple(sorted({*self.directions, *((src, tgt) for src, tgt in directions)}))
-        vocabs.normalize = tuple(normalize)
+        vocabs.normalize, vocabs.pretrained = tuple(normalize), self.pretrained
         return vocabs
 
     @property
@@ -41,7 +43,7 @@ class Vocabs(_Sides):
 
         Training may bring new languages, but not a target language in the source's own vocabulary.
         """
-        if not self.directions:
+        if not self.directions or self.pretrained:  # which knows more than it was fine-tuned on
             return
         sources = [src for src, _ in self.directions]
         targets = [tgt for _, tgt in self.directions] + target_languages(self.src.tags)
