@@ -10,11 +10,11 @@ import pyarrow as pa
 from lingo_dm.alignment import Bead, align_documents
 from lingo_dm.alignment.aligner.documents import CONFIDENT, DEFAULT_MODEL, METHODS
 from lingo_dm.alignment.running_text import align_units, is_kept, split_sentences
+from lingo_dm.formats.writing import output_paths
 from lingo_dm.cli.arguments import add_corpus_arguments, corpus_from
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import RowNumbering
 from lingo_dm.files.atomic import atomic_write, refuse_to_overwrite
-from lingo_dm.formats.writing import output_paths
 from lingo_dm.sources import Corpus, save_data
 
 
@@ -91,10 +91,7 @@ def run(command: str, argv: list[str]) -> int:
     outputs = output_paths(args.output, *languages) if args.output else []
     refuse_to_overwrite([*outputs, *filter(None, [args.beads])], corpus.paths())
 
-    documents, align = (
-        list(_documents(corpus, languages, args.split)),
-        align_units if args.split else align_documents,
-    )
+    documents, align = list(_documents(corpus, languages, args.split)), align_units if args.split else align_documents
     paths = align([document.texts for document in documents], args.method, args.model)
     records, kept = [], []
     for document, beads in zip(documents, paths, strict=True):

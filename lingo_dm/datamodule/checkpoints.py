@@ -84,7 +84,8 @@ def with_tokenizer(trained: Vocabs, model: PretrainedModel | None) -> Vocabs:
     if model is None:
         if saved:
             raise LingoError(
-                f"These weights were trained with the pretrained tokenizer {saved['tokenizer']}. Give it as `pretrained`."
+                f"These weights were trained with the pretrained tokenizer {saved['tokenizer']}. "
+                "Give it as `pretrained`."
             )
         return trained
     if not saved:

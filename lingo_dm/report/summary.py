@@ -32,10 +32,8 @@ def _lines(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         usage = f"{vocab['tokens_per_word']:.2f} tokens a word, {unknown:.1%} unknown"
         yield label, f"{side}: {vocab['kind']} of {vocab['size']:,}, {usage}"
         for language, own in list(vocab.get("languages", {}).items())[:_MOST_SOURCES]:
-            yield (
-                "",
-                f"  {language}: {own['tokens_per_word']:.2f} tokens a word, {own['unknown_rate']:.1%} unknown",
-            )
+            usage = f"{own['tokens_per_word']:.2f} tokens a word, {own['unknown_rate']:.1%} unknown"
+            yield "", f"  {language}: {usage}"
     if epoch := report["epoch"]:
         yield (
             "Epoch",

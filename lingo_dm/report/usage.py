@@ -79,9 +79,9 @@ class Usage:
                 ((rate, split) for split, rate in described["unknown_rate"].items()), default=(0, "")
             )
             found += [
-                f"{own['unknown_rate']:.1%} of the {side} tokens in {language} are unknown: the tokenizer cannot "
-                f"{'read' if side == 'source' else 'write'} the script of {language}, or some of its letters. "
-                "Choose a model that was pretrained on this language."
+                f"{own['unknown_rate']:.1%} of the {side} tokens in {language} are unknown: the tokenizer "
+                f"cannot {'read' if side == 'source' else 'write'} the script of {language}, or some of its "
+                "letters. Choose a model that was pretrained on this language."
                 for language, own in described["languages"].items()
                 if own["unknown_rate"] > HIGH_UNKNOWN_RATE
             ]

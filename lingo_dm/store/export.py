@@ -46,6 +46,8 @@ def _export_folder(prepared: Prepared, folder: str, inputs: Sequence[str]) -> No
     """Write SPLIT[.SET].SRC-TGT.LANG for each set and direction, and each side's vocabulary."""
     texts, files = list(_sets(prepared)), {}
     for side, vocab in zip(SIDES, prepared.vocabs, strict=True):
+        if vocab.kind == "pretrained":  # the tokenizer belongs with its model
+            continue
         files[f"{side}.{'model' if isinstance(vocab, PieceVocab) else 'json'}"] = vocab.to_bytes()
         files[f"{side}.tokens"] = "".join(f"{token}\n" for token in vocab.tokens).encode()
     if any(src == tgt for _, (src, tgt), _ in texts):

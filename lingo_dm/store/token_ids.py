@@ -86,7 +86,7 @@ def pack(
 
 
 def _cut(lengths: list[np.ndarray], fixed: list[np.ndarray], framing: Framing, most: int) -> list[np.ndarray]:
-    """Both texts are cut to the highest common limit at which the pair fits, and then each takes any room left.
+    """Both texts are cut to the highest common limit at which the pair fits; then each takes what is left.
 
     The `fixed` tokens, those of the frame and the prompt, are never cut.
     """

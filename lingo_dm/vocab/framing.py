@@ -134,7 +134,7 @@ class Framing:
     def arrange(
         self, src: np.ndarray, tgt: np.ndarray, lengths: np.ndarray, pad_id: int, multiple: int
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """From both sides padded on the right, and each row's two lengths: `batch.src` and `batch.tensors`."""
+        """From both sides, padded on the right, and their lengths: `batch.src` and `batch.tensors`."""
         return src, {}
 
     def generation_inputs(self, batch: Any) -> dict[str, Any]:

@@ -104,7 +104,7 @@ def test_another_tokenizer_is_refused(tmp_path, model_folder):
         data_of(tmp_path, model_folder("t5"), 30),
         module_of(tmp_path, 30),
     ):
-        with pytest.raises(LingoError, match="trained with .*pretrained tokenizer.*gpt2"):
+        with pytest.raises(LingoError, match=r"trained with .*pretrained tokenizer.*gpt2"):
             quiet_trainer(tmp_path, max_steps=3).fit(Recorder(), other, ckpt_path=path)
     with pytest.raises(LingoError, match="trained with another"):  # the folder lacks the added token
         NMTDataModule.load_from_checkpoint(path)

@@ -118,9 +118,7 @@ def between(span: FileSpan, runs: list[Run]) -> list[tuple[int, Run, int]]:
 def _with_far_runs(evidence: Evidence, span: FileSpan, runs: list[Run]) -> Iterator[Run]:
     """A long gap may be in step at an offset that is out of reach. The short runs in it may then be chance."""
     needed = _SLIP + np.log(len(evidence.scores))
-    for long, group in groupby(
-        between(span, runs), lambda each: each[1].offset is not None and each[1].size >= _LONG_RUN
-    ):
+    for long, group in groupby(between(span, runs), lambda each: each[1].offset is not None and each[1].size >= _LONG_RUN):
         befores, part, afters = zip(*group, strict=True)
         if long or all(run.offset is not None or run.size < PROBE for run in part):
             yield from part

@@ -281,7 +281,7 @@ def _join(
 @kernel
 def _pad_left(src: np.ndarray, lengths: np.ndarray, pad_id: int) -> None:
     for row in range(len(src)):
-        if shift := src.shape[1] - lengths[row, 0]:
-            for place in range(lengths[row, 0] - 1, -1, -1):
-                src[row, place + shift] = src[row, place]
-            src[row, :shift] = pad_id
+        ids, shift = src[row], src.shape[1] - lengths[row, 0]
+        if shift > 0:
+            for place in range(len(ids) - 1, -1, -1):
+                ids[place] = ids[place - shift] if place >= shift else pad_id

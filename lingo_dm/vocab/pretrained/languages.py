@@ -1,4 +1,4 @@
-"""Our language codes as a model's: de is deu_Latn to NLLB, de_DE to mBART, and >>deu<< or >>de<< to Marian."""
+"""Our language codes as a model's: de is deu_Latn to NLLB, de_DE to mBART, and >>deu<< to Marian."""
 
 import difflib
 import re

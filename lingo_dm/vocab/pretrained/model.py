@@ -25,7 +25,8 @@ class PretrainedModel:
     def __init__(self, options: PretrainedOptions, usual: Direction) -> None:
         self.options, self.name = options, options.name or "the given tokenizer"
         is_ours = isinstance(options.tokenizer, str)
-        self.tokenizer = tokenizer = _load(options.tokenizer) if is_ours else options.tokenizer
+        tokenizer: Any = _load(options.tokenizer) if is_ours else options.tokenizer
+        self.tokenizer = tokenizer
         if tokenizer.eos_token is None:
             raise LingoError(f"{self.name} has no end token, so its model cannot write a translation.")
         codes = language_tokens(tokenizer) if sets_languages(tokenizer) else {}
