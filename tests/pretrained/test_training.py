@@ -182,10 +182,7 @@ def test_the_configs_on_the_command_line(tmp_path, model_folder, config, kind, r
 def test_prepare_on_the_command_line(tmp_path, model_folder):
     write_pairs(tmp_path / "train", toy_pairs(60))
     data = ["--data.train=train.{lang}", "--data.src_lang=en", "--data.tgt_lang=de"]
-    pretrained = [
-        f"--data.pretrained.tokenizer={model_folder('t5')}",
-        "--data.pretrained.prompt=to German: {src}",
-    ]
+    pretrained = [f'--data.pretrained={{tokenizer: {model_folder("t5")}, prompt: "to German: {{src}}"}}']
     assert "pretrained" in python("-m", "lingo_dm", "prepare", *data, *pretrained, cwd=tmp_path).stdout
     dm = NMTDataModule(
         str(tmp_path / "train.{lang}"),
