@@ -86,6 +86,12 @@ def test_the_examples_in_the_docs_run(tmp_path, monkeypatch, page):
     full = Trainer.__init__
     monkeypatch.setattr(Trainer, "__init__", lambda self, **settings: full(self, **{**settings, **brief}))
     namespace = {"__name__": "docs_page"}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+    text = page.read_text()
+    if "google-t5/t5-small" in "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)):
+        pytest.importorskip("transformers")
+        from tiny_models import save_tiny
+
+        text = text.replace("google-t5/t5-small", save_tiny("t5", tmp_path / "t5"))  # no download
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(compile(block, page.name, "exec"), namespace)
     assert len(namespace) > 2

@@ -111,8 +111,9 @@ class PretrainedVocab(TokenizerRecord):
         return self.encoder.encode_column(whole(texts))
 
     def decode_rows(self, rows: list[list[int]]) -> list[str]:
-        rows = self._without_silent(rows)
-        if any(not 0 <= number < len(self) for row in rows for number in row):
+        # A model may write ids that no token has: T5 has 32,128 embeddings for its 32,100 tokens.
+        rows = [[number for number in row if number < len(self)] for row in self._without_silent(rows)]
+        if any(number < 0 for row in rows for number in row):
             raise IndexError
         if hasattr(self.tokenizer, "spm_source"):  # Marian's own `decode` knows only the target's ids
             return ["".join(self._tokens[n] for n in row).replace(SPACE_MARK, " ").strip() for row in rows]
