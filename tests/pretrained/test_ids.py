@@ -100,7 +100,7 @@ def test_a_token_never_spans_prompt_and_answer(tmp_path, model_folder):
     dm = data_of(
         tmp_path, PretrainedOptions(model_folder("gpt2"), prompt="{src} An"), [("one", "na"), ("two", ".")]
     )
-    assert dm.tokenizer.tokenize(" Anna") == ["ĠAnna"]
+    assert dm.tokenizer.tokenize(" Anna")[-1].endswith("Anna")  # one token would span both
     for (src, tgt), (prompt, answer) in zip(pairs_of(dm.train_dataset), dm.train_dataset, strict=False):
         assert prompt.tolist() == dm.tokenizer(f"{src} An").input_ids
         assert dm.tokenizer.decode(answer) == f"{tgt}<|endoftext|>"
@@ -159,8 +159,8 @@ def test_a_tokenizer_whose_tokens_cross_spaces_is_called_itself(tmp_path, model_
 
 def test_the_sample_catches_what_the_description_does_not_show(tmp_path, model_folder):
     class Shouting(hf.GPT2Tokenizer):
-        def __call__(self, text, **options):
-            return super().__call__([one.upper() for one in text], **options)
+        def __call__(self, text=None, **options):
+            return super().__call__(text and [one.upper() for one in text], **options)
 
     dm = data_of(tmp_path, PretrainedOptions(Shouting.from_pretrained(model_folder("gpt2")), "{src}\n"))
     assert dm.src_vocab.decode(dm.train_dataset[0][0]) == dm.train_dataset.src_sentences[0].upper()
