@@ -79,6 +79,15 @@ def test_short_slips_are_mended_or_dropped(pairs, name, size, least):
     assert gone >= least and lost < 0.01
 
 
+@pytest.mark.parametrize("name", ["ntrex-hin", "ntrex-deu"])
+def test_shuffled_sentences_of_one_article_give_no_new_wrong_pair(pairs, name):
+    src, tgt = sides_of(pairs[name])
+    for start in range(100, 1900, 90):
+        tgt[start : start + 15] = random.Random(start).sample(tgt[start : start + 15], 15)
+    kept = set(kept_pairs(src, tgt))
+    assert kept <= {*pairs[name], *zip(src, tgt, strict=True)} and len(kept) > 1600
+
+
 def test_interface_strings_and_their_glossary_are_left_alone(public_data):
     for name, strings in interface_strings(public_data).items():
         assert touched(strings) == touched(sorted(strings)) == 0, name

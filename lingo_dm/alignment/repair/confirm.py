@@ -4,6 +4,9 @@ Lengths have no say, since they helped to choose, and in sorted text they agree 
 Pairs are judged in groups that follow each other at one offset, as one short pair shows too little.
 """
 
+from collections.abc import Iterator
+from itertools import groupby
+
 import numpy as np
 
 from lingo_dm.alignment.diagnosis.offsets import with_noise
@@ -16,6 +19,9 @@ _EDGE = 3.0  # the same odds, that the break lies behind a pair
 _STEADY = 1.6  # standard errors in each half: chance does it in both once in 300 times
 _CHECKED = 2000  # pairs of one group; more would not change the outcome
 _HALVED = 100  # pairs, from which each half of a group has evidence enough to stand alone
+# Among shuffled lines, one true pair can carry its wrong neighbours, and sentences on one topic can pass for
+# a pair. So in a short stray group each pair must beat chance by itself, and so must a few others.
+_SHORT, _FEWEST = 8, 4
 _FIRST_REACH = 4  # pairs read from each end of a group; most ends are settled by then
 
 
@@ -37,6 +43,10 @@ def confirmed(
     ]
     for (rows, _, _), count in zip(ends, _uncertain_pairs(evidence.model, ends), strict=True):
         kept[rows[:count]] = False
+    partners = np.where(kept, partners, -1)
+    short = [group for span in spans for group in _strays(partners, span)]
+    for (rows, _), scores in zip(short, _word_scores(evidence.model, short), strict=True):
+        kept[rows] = (scores > 0) & (np.count_nonzero(scores > 0) >= _FEWEST)
     return kept
 
 
@@ -50,6 +60,15 @@ def _groups(partners: np.ndarray, spans: list[FileSpan]) -> list[tuple[np.ndarra
             offsets = [0, *(int(partners[each[0]] - each[0]) for each in members), span.extra_lines]
             groups += zip(members, offsets[1:], offsets, offsets[2:], strict=False)
     return groups
+
+
+def _strays(partners: np.ndarray, span: FileSpan) -> Iterator[tuple[np.ndarray, int]]:
+    """The short groups that leave an offset to which the rows then return: no lost line calls for them."""
+    for short, chain in groupby(_groups(partners, [span]), lambda group: len(group[0]) < _SHORT):
+        groups = list(chain)
+        before, after = groups[0][2], groups[-1][3]
+        if short and before == after:
+            yield from ((rows, offset) for rows, offset, _, _ in groups if offset not in (0, before))
 
 
 def _word_scores(model: RowModel, groups: list[tuple[np.ndarray, int]]) -> list[np.ndarray]:
