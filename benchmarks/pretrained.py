@@ -1,8 +1,8 @@
 """With a pretrained tokenizer: pretrained speed PREFIX [MODEL ...], or pretrained bleu [MODEL] [--steps N]
 
-A MODEL is a hub name or a folder, by default T5-small. `speed` reads PREFIX.en and PREFIX.de, and compares the
-first model with datasets and transformers' collator if this Python, or PEERS_PYTHON, has them. Each contender
-runs in a process of its own, and times start after the imports.
+A MODEL is a hub name or a folder, by default T5-small. `speed` reads PREFIX.en and PREFIX.de, and compares
+the first model with datasets and transformers' collator if this Python, or PEERS_PYTHON, has them. Each
+contender runs in a process of its own, and times start after the imports.
 `bleu` scores the model on Multi30k's test2016 before and after fine-tuning, on a GPU if there is one.
 """
 

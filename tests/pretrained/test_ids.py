@@ -166,6 +166,19 @@ def test_the_sample_catches_what_the_description_does_not_show(tmp_path, model_f
     assert dm.src_vocab.decode(dm.train_dataset[0][0]) == dm.train_dataset.src_sentences[0].upper()
 
 
+@pytest.mark.parametrize("kind", ["t5", "mbart50", REAL[0]])
+def test_the_unigram_search_finds_the_tokenizers_pieces(model_folder, kind):
+    tokenizer, rng = hf.AutoTokenizer.from_pretrained(model_folder(kind)), random.Random(0)
+    letters = [*"aeinrstAnn000..äß" * 6, *ODD, "ᄀ", "ᅡ", "Ж"]
+    texts = [
+        " ".join("".join(rng.choices(letters, k=rng.randint(1, 9))) for _ in range(2)) for _ in range(4000)
+    ]
+    vocab = PretrainedVocab(tokenizer, False)
+    found = vocab.encode_column(pa.array(texts)).to_pylist()
+    assert found == tokenizer(texts, add_special_tokens=False).input_ids
+    assert vocab.encoder._fast._search
+
+
 @pytest.mark.parametrize("kind", ["mbart50", "qwen", "llama", "marian", REAL[0]])
 def test_any_text_by_word(model_folder, kind, monkeypatch):
     tokenizer = hf.AutoTokenizer.from_pretrained(model_folder(kind))

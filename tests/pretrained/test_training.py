@@ -20,6 +20,7 @@ from lingo_dm import (
     LingoWarning,
     NMTDataModule,
     PretrainedOptions,
+    Vocab,
     collate_fn,
 )
 
@@ -193,3 +194,37 @@ def test_prepare_on_the_command_line(tmp_path, model_folder):
     assert json.loads((tmp_path / "data_report.json").read_text())["vocab"] == dm.report.to_dict()["vocab"]
     code = f"import sys; from lingo_dm.cli import main; main({['prepare', *data]}); assert not {{'torch', 'transformers'}} & set(sys.modules)"
     python("-c", code, cwd=tmp_path)
+
+
+def test_a_trainer_may_change_the_batchs_precision(tmp_path, model_folder):
+    model = FineTuner(model_folder("gpt2"))
+    trainer = quiet_trainer(tmp_path, max_steps=1, precision="64-true")
+    trainer.fit(model, data_of(tmp_path, model_folder("gpt2"), 9))
+    assert trainer.callback_metrics["train_loss"].isfinite()
+
+
+def test_a_checkpoint_of_a_bare_sentencepiece_model_still_resumes(tmp_path, model_folder):
+    model = f"{model_folder('m2m100')}/sentencepiece.bpe.model"
+    path = checkpoint_of(tmp_path, module_of(tmp_path, 30, vocab=Vocab.load(model)))
+    with pytest.raises(LingoError, match="pretrained="):
+        quiet_trainer(tmp_path, max_steps=3).fit(Recorder(), module_of(tmp_path, 30, vocab=model))
+    resumed = Recorder()
+    quiet_trainer(tmp_path, max_steps=3).fit(resumed, module_of(tmp_path, 30, vocab=model), ckpt_path=path)
+    assert len(resumed.seen) == 1
+
+
+def test_setup_opens_what_was_prepared_with_a_users_function(tmp_path, model_folder):
+    first, second = (
+        data_of(tmp_path, hf.AutoTokenizer.from_pretrained(model_folder("qwen")), 9, normalize=[str.upper])
+        for _ in range(2)
+    )
+    first.prepare_data()
+    second.setup("fit")
+    assert unpadded_rows(second.train_dataloader()) == unpadded_rows(first.train_dataloader())
+    assert second.tgt_vocab.decode(second.train_dataset[0][1]) == toy_pairs(1)[0][1].upper()
+
+
+def test_a_model_is_tested_without_training_data(tmp_path, model_folder):
+    dm = data_of(tmp_path, model_folder("t5"), train=None, val=None, test=toy_pairs(3))
+    scores = quiet_trainer(tmp_path).test(FineTuner(model_folder("t5")), dm, verbose=False)[0]
+    assert scores["test_loss"] > 0 and len(dm.test_dataset) == 3

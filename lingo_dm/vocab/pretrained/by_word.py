@@ -15,6 +15,7 @@ from lingo_dm.core.arrays import number_array, strings
 from lingo_dm.core.text import SPACE_MARK, Units, split_units
 from lingo_dm.vocab.pieces import PieceVocab, ids_by_word
 from lingo_dm.vocab.pretrained.special_tokens import alias
+from lingo_dm.vocab.pretrained.unigram import UnigramSearch, is_plain_unigram
 
 _RUN = 64  # words in one call: a call for each word costs as much again as encoding it
 _RUNS_AT_ONCE = 500  # the library's result takes about 100 bytes a token
@@ -65,8 +66,10 @@ def _splits(step: dict[str, Any]) -> bool:
 class WordEncoder:
     """For a `tokenizers.Tokenizer`. A word is encoded with the space before it, unless it opens the text."""
 
-    def __init__(self, backend: Any) -> None:
+    def __init__(self, backend: Any, description: dict[str, Any]) -> None:
         self._backend = backend
+        is_plain = is_plain_unigram(description, list(_steps(description["pre_tokenizer"])))
+        self._search = UnigramSearch(description["model"]["vocab"], backend.normalizer) if is_plain else None
         added = backend.get_added_tokens_decoder()
         self._space_eaters = [number for number, token in added.items() if token.rstrip]
         self._separator = alias(2**32)
@@ -82,7 +85,10 @@ class WordEncoder:
         indices[offsets[rows]] += len(distinct)
         first = distinct.take(openers)
         words = Units(pa.concat_arrays([distinct, first]), indices, offsets)
-        word_ids = pa.concat_arrays([self._inner(distinct), self._each(first.to_pylist())])
+        if search := self._search:
+            word_ids = pa.concat_arrays([search(distinct, self._inner), search(first, self._each)])
+        else:
+            word_ids = pa.concat_arrays([self._inner(distinct), self._each(first)])
 
         doubtful = pc.ends_with(texts, " ").to_numpy(zero_copy_only=False)
         if (open_ended := self._open_ended(words.distinct, word_ids)).any():
@@ -91,8 +97,8 @@ class WordEncoder:
             doubtful[np.searchsorted(offsets, np.flatnonzero(places), side="right") - 1] = True
         return ids_by_word(words, word_ids), doubtful
 
-    def _each(self, texts: list[str]) -> pa.LargeListArray:
-        encodings = self._backend.encode_batch_fast(texts, add_special_tokens=False)
+    def _each(self, texts: pa.Array) -> pa.LargeListArray:
+        encodings = self._backend.encode_batch_fast(texts.to_pylist(), add_special_tokens=False)
         return pa.array([one.ids for one in encodings], pa.large_list(pa.int32()))
 
     def _inner(self, words: pa.Array) -> pa.LargeListArray:

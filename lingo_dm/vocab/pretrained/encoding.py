@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from lingo_dm.vocab.pieces import completed
 from lingo_dm.vocab.pretrained.by_word import PieceEncoder, WordEncoder, allows_words
-from lingo_dm.vocab.pretrained.special_tokens import ALIAS, aliased_backend
+from lingo_dm.vocab.pretrained.special_tokens import ALIAS, aliased_description
 
 # A transformers tokenizer keeps its side and language as state, so one thread at a time may call it.
 TOKENIZER_LOCK = threading.RLock()
@@ -63,8 +63,11 @@ class Encoder:
             if self._is_set_up:
                 return
             if description := describe_backend(self._tokenizer):
-                self._backend = aliased_backend(description, self._special)
-                self._fast = WordEncoder(self._backend) if allows_words(description) else None
+                from tokenizers import Tokenizer
+
+                aliased = aliased_description(description, self._special)
+                self._backend = Tokenizer.from_str(json.dumps(aliased))
+                self._fast = WordEncoder(self._backend, aliased) if allows_words(description) else None
             elif model := sentencepiece_model(self._tokenizer, self._is_target):
                 self._fast = PieceEncoder(model, self._tokens, list(self._tokenizer.get_added_vocab()))
             self._is_set_up = True

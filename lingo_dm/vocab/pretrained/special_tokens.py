@@ -6,7 +6,6 @@ Its `split_special_tokens` is no cure: it also splits those of the chat template
 of the tokenizer knows the special tokens by their aliases alone.
 """
 
-import json
 import re
 import secrets
 from collections.abc import Iterable, Mapping
@@ -39,10 +38,8 @@ def special_tokens(tokenizer: Any, language_tokens: Iterable[str]) -> dict[str, 
     return dict(zip(tokens, tokenizer.convert_tokens_to_ids(tokens), strict=True))
 
 
-def aliased_backend(description: dict[str, Any], special: Mapping[str, int]) -> Any:
-    """A `tokenizers.Tokenizer` from the content of tokenizer.json, with each special token renamed."""
-    from tokenizers import Tokenizer
-
+def aliased_description(description: dict[str, Any], special: Mapping[str, int]) -> dict[str, Any]:
+    """The content of tokenizer.json, with each special token renamed."""
     names = {token: alias(number) for token, number in special.items()}
     model = dict(description["model"])
     if model["type"] == "Unigram":
@@ -57,4 +54,4 @@ def aliased_backend(description: dict[str, Any], special: Mapping[str, int]) -> 
     added = [
         {**one, "content": names.get(one["content"], one["content"])} for one in description["added_tokens"]
     ]
-    return Tokenizer.from_str(json.dumps({**description, "model": model, "added_tokens": added}))
+    return {**description, "model": model, "added_tokens": added}
