@@ -1,9 +1,9 @@
-"""Compiled passes over a column of sentences: white space, words and comparison keys."""
+"""Compiled passes over a column of sentences: white space and comparison keys."""
 
 import re
 import sys
 import unicodedata
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,6 @@ from lingo_dm.core.arrays import GOLDEN_RATIO, kernel, number_array, strings, te
 
 SPACE_MARK = "\u2581"  # SentencePiece's own sign for a space
 
-_USUAL_DISTINCT = 1 << 18  # words in a shard
 _WORD = (1 << 64) - 1
 _LEARNT, _LETTER, _UNSPACED, _HAS_FORMS = 1, 2, 4, 8  # the bits of a character's kind
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
@@ -66,78 +65,6 @@ def _squeeze(
             size -= one
         out_offsets[row + 1] = size
         changed[row] |= np.int64(size - first) != offsets[row + 1] - offsets[row]
-
-
-class Units(NamedTuple):
-    """Sentences as runs of words or characters, each distinct unit stored once."""
-
-    distinct: pa.Array
-    indices: np.ndarray  # into `distinct`, for every unit of every sentence
-    offsets: np.ndarray  # n + 1 positions in `indices`
-
-
-def split_units(texts: pa.Array | pa.ChunkedArray, by_character: bool = False) -> Units:
-    """Split squeezed texts at spaces, or into characters."""
-    data, offsets = text_buffers(texts)
-    span = data[offsets[0] : offsets[-1]]
-    most = len(span) if by_character else int(np.count_nonzero(span == 32)) + len(offsets)
-    spellings, indices = np.empty(len(span), np.uint8), np.empty(most, np.int32)
-    row_offsets = np.zeros(len(offsets), np.int64)
-    # A table that fits the processor's cache is twice as fast, so start with one and grow if it fills.
-    count, room = -1, min(1 << most.bit_length(), _USUAL_DISTINCT)
-    while count < 0:
-        table, spelling_offsets = np.zeros(2 * room, np.uint32), np.zeros(room + 1, np.int64)
-        count = _split(data, offsets, by_character, table, spellings, spelling_offsets, indices, row_offsets)
-        room *= 4
-    distinct = text_array(spellings[: spelling_offsets[count]].copy(), spelling_offsets[: count + 1].copy())
-    return Units(distinct, indices[: row_offsets[-1]], row_offsets)
-
-
-@kernel
-def _split(
-    data: np.ndarray,
-    offsets: np.ndarray,
-    by_character: bool,
-    table: np.ndarray,
-    spellings: np.ndarray,
-    spelling_offsets: np.ndarray,
-    indices: np.ndarray,
-    row_offsets: np.ndarray,
-) -> int:
-    one, mask, multiplier = np.uint64(1), np.uint64(len(table) - 1), np.uint64(GOLDEN_RATIO)
-    count = units = 0
-    for row in range(len(offsets) - 1):
-        at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-        while at < stop:
-            start, code = at, np.uint64(data[at]) * multiplier
-            at += one
-            while at < stop and ((data[at] & 0xC0) == 0x80 if by_character else data[at] != 32):
-                code = (code ^ np.uint64(data[at])) * multiplier
-                at += one
-            size, slot = at - start, (code >> np.uint64(32)) & mask
-            while table[slot]:
-                known = np.uint64(spelling_offsets[table[slot] - 1])
-                if np.uint64(spelling_offsets[table[slot]]) - known == size:
-                    same = np.uint64(0)
-                    while same < size and spellings[known + same] == data[start + same]:
-                        same += one
-                    if same == size:
-                        break
-                slot = (slot + one) & mask
-            if not table[slot]:
-                if count + 1 == len(spelling_offsets):
-                    return -1
-                end = spelling_offsets[count]
-                for position in range(start, at):
-                    spellings[end] = data[position]
-                    end += 1
-                count += 1
-                table[slot], spelling_offsets[count] = count, end
-            indices[units] = table[slot] - 1
-            units += 1
-            at += np.uint64(not by_character)
-        row_offsets[row + 1] = units
-    return count
 
 
 PROFILE = np.dtype(

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.core.text import split_units
+from lingo_dm.core.units import split_units
 
 _MERGE_AT = 4_000_000  # entries waiting; bounds the memory of adding up many chunks
 

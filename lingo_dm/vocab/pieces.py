@@ -4,14 +4,17 @@ import json
 import os
 from collections.abc import Callable, Sequence, Sized
 from functools import cached_property
+from itertools import compress, pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import sentencepiece as spm
 
-from lingo_dm.core.arrays import number_array, text_buffers
-from lingo_dm.core.text import SPACE_MARK, Units, split_units
+from lingo_dm.core.arrays import strings, text_buffers
+from lingo_dm.core.text import SPACE_MARK
+from lingo_dm.core.units import Units, ids_by_word, split_units
+from lingo_dm.vocab.counting import lowered
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
 from lingo_dm.vocab.sampling import Lattice
 
@@ -23,20 +26,14 @@ _MAGIC = b'{"lingo_dm": '
 
 _RUN_BYTES = 512  # of words that go to SentencePiece in one call
 _WORTH_REMEMBERING = 20_000  # distinct words
+_WORTH_MERGING = 10_000  # distinct words; for fewer, building the lattice takes longer than it saves
 
 
 def _threads_for(items: Sized) -> int:
     return min(1 + len(items) // 200, os.cpu_count() or 1, 8)
 
 
-def _ids_by_word(words: Units, word_ids: pa.LargeListArray) -> pa.LargeListArray:
-    """The ids of whole texts, from those of their distinct words."""
-    spread = word_ids.take(number_array(words.indices))
-    offsets = spread.offsets.to_numpy()[words.offsets]
-    return pa.LargeListArray.from_arrays(number_array(offsets), spread.values)
-
-
-def _completed(
+def completed(
     ids: pa.Array, done: np.ndarray, texts: pa.Array, encode: Callable[[pa.Array], pa.Array]
 ) -> pa.LargeListArray:
     """The ids of all texts, given those of the masked ones and a way to encode the rest."""
@@ -44,6 +41,11 @@ def _completed(
         return ids
     places = np.where(done, done.cumsum(), len(ids) + (~done).cumsum()) - 1
     return pa.concat_arrays([ids, encode(texts.filter(~done))]).take(places)
+
+
+def is_bare(content: bytes) -> bool:
+    """Whether it is a SentencePiece model that `Vocab.save` has not written."""
+    return content.startswith(b"\n") and _MAGIC not in content
 
 
 class PieceVocab(Vocab):
@@ -131,7 +133,7 @@ class PieceVocab(Vocab):
         words, ids = self._remembered
         places = pc.index_in(units, words)
         known = places.is_valid().to_numpy(zero_copy_only=False)
-        return _completed(ids.take(places.drop_null()), known, units, self._encode_words)
+        return completed(ids.take(places.drop_null()), known, units, self._encode_words)
 
     def _encode_words(self, units: pa.Array) -> pa.LargeListArray:
         """A call for each word costs more than encoding it, so words go in runs, cut apart at space marks."""
@@ -142,29 +144,48 @@ class PieceVocab(Vocab):
         runs = pc.binary_join(
             pa.LargeListArray.from_arrays(edges, units), pa.scalar(" ", units.type)
         ).to_pylist()
-        ids, irregular = [], []
-        for number, run in enumerate(map(str.lower, runs) if self.lowercase else runs):
-            marked = SPACE_MARK + run.replace(" ", SPACE_MARK)
-            if SPACE_MARK not in run and self.processor.normalize(run) == marked:
-                ids.append(self.processor.encode(run, out_type="numpy"))
-            else:  # the model's normalization may add or remove words
-                irregular.append(number)
-        flat = np.concatenate([np.zeros(0, np.int32), *ids])
-        cuts = np.append(np.flatnonzero(self.starts_word[flat]), len(flat))
-        regular = np.ones(len(runs), np.bool_)
-        regular[irregular] = False
-        by_word = pa.LargeListArray.from_arrays(cuts, flat)
-        return _completed(by_word, np.repeat(regular, np.diff(edges)), units, super().encode_column)
+        runs = list(map(str.lower, runs)) if self.lowercase else runs
+        regular = list(map(self._is_normalized, runs))  # the model's normalization may add or remove words
+        done = np.repeat(regular, np.diff(edges))
+        if len(units) >= _WORTH_MERGING and self._is_plain_bpe:
+            words = units if done.all() else units.filter(done)
+            by_word, merged = self.lattice.merge(lowered(words) if self.lowercase else words)
+            done[done] = merged
+        else:
+            ids = [self.processor.encode(run, out_type="numpy") for run in compress(runs, regular)]
+            flat = np.concatenate([np.zeros(0, np.int32), *ids])
+            cuts = np.append(np.flatnonzero(self.starts_word[flat]), len(flat))
+            by_word = pa.LargeListArray.from_arrays(cuts, flat)
+        return completed(by_word, done, units, super().encode_column)
+
+    def _is_normalized(self, text: str) -> bool:
+        marked = SPACE_MARK + text.replace(" ", SPACE_MARK)
+        return SPACE_MARK not in text and self.processor.normalize(text) == marked
+
+    @cached_property
+    def _is_plain_bpe(self) -> bool:
+        """Whether the merges alone decide the ids: user-defined and unused pieces have rules of their own."""
+        own = self.processor
+        if self.kind != "bpe" or any(own.is_unused(list(range(self._pieces)))):
+            return False
+        fixed = np.flatnonzero((self._scores == 0) & ~np.signbit(self._scores)).tolist()
+        if not all(own.is_control(one) or own.is_unknown(one) or own.is_byte(one) for one in fixed):
+            return False
+        # `kind` is told from the scores alone, so SentencePiece has to bear it out, on pieces joined in twos.
+        pieces = [token.strip(SPACE_MARK) for token in self.tokens[: self._pieces : 1 + self._pieces // 500]]
+        words = [word for word in map("".join, pairwise(pieces)) if self._is_normalized(word)]
+        ids, merged = self.lattice.merge(strings(words))
+        return bool(merged.any()) and ids.to_pylist() == own.encode(list(compress(words, merged)))
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         if not self._encodes_word_by_word:
             return super().encode_column(texts)
         words = split_units(texts)
         word_ids = self._encode_units(words.distinct)
-        ids = _ids_by_word(words, word_ids)
+        ids = ids_by_word(words, word_ids)
         sure = np.ones(len(ids), np.bool_)
         sure[self._doubtful_rows(words, word_ids, ids)] = False
-        return _completed(ids if sure.all() else ids.filter(sure), sure, texts, super().encode_column)
+        return completed(ids if sure.all() else ids.filter(sure), sure, texts, super().encode_column)
 
     def _doubtful_rows(self, words: Units, word_ids: pa.Array, ids: pa.Array) -> np.ndarray:
         """The sentences in which a word may not be cut as it is on its own.

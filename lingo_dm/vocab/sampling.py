@@ -1,6 +1,6 @@
-"""The other ways to cut a word into a model's pieces: how close the runner-up is, and a random one.
+"""The ways to cut a word into a model's pieces: BPE's own, how close the runner-up is, and a random one.
 
-Everything starts from ids, whose pieces spell the text as the model normalized it.
+The last two start from ids, whose pieces spell the text as the model normalized it.
 """
 
 from typing import NamedTuple
@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.core.arrays import kernel, text_buffers
+from lingo_dm.core.arrays import kernel, number_array, text_buffers
+from lingo_dm.core.text import SPACE_MARK
 
 _ROOT = 0
+_LONGEST_MERGED = 1024  # bytes; merging is quadratic here, so a longer word is left to SentencePiece
 _TRIES = 8  # samples drawn before a sentence that keeps coming out too long is left as it is
 
 
@@ -38,6 +40,16 @@ class Lattice:
         self._is_bpe = is_bpe
         self._longest = int(np.diff(offsets).max())
         self._weights: dict[float, np.ndarray] = {}
+
+    def merge(self, words: pa.Array) -> tuple[pa.LargeListArray, np.ndarray]:
+        """BPE without dropout: the ids of normalized words, and a mask of those that the pieces could spell."""
+        data, offsets = text_buffers(words)
+        ids, counts = np.empty(offsets[-1] - offsets[0] + len(words), np.int32), np.zeros(len(words), np.int64)
+        text = np.frombuffer(SPACE_MARK.encode().ljust(_LONGEST_MERGED), np.uint8).copy()
+        scratch = text, np.empty(len(text)), np.empty((4, len(text)), np.int64)
+        _merge(self._pieces, data, offsets, len(SPACE_MARK.encode()), ids, counts, *scratch)
+        edges = np.concatenate([np.zeros(1, np.int64), counts[counts > 0].cumsum()])
+        return pa.LargeListArray.from_arrays(number_array(edges), number_array(ids[: edges[-1]])), counts > 0
 
     def margins(self, word_ids: pa.LargeListArray) -> np.ndarray:
         """For each word, by how much the closest choice on the way to its best cut was won."""
@@ -244,6 +256,35 @@ def _draw_bpe(
         links[1, best], gain[best] = links[1, links[1, best]], np.nan
         if before_best >= 0:
             gain[before_best] = np.nan
+
+
+@kernel
+def _merge(
+    pieces: _Pieces,
+    data: np.ndarray,
+    offsets: np.ndarray,
+    mark: int,
+    ids: np.ndarray,
+    counts: np.ndarray,
+    text: np.ndarray,
+    gain: np.ndarray,
+    links: np.ndarray,
+) -> None:
+    """`text` begins with a space mark of `mark` bytes."""
+    end = 0
+    for word in range(len(counts)):
+        size = mark + offsets[word + 1] - offsets[word]
+        if size > len(text):
+            continue
+        for place in range(mark, size):
+            text[place] = data[offsets[word] + place - mark]
+        _draw_bpe(pieces, 0.0, size, text, size, np.uint64(0), gain, links)  # no word has `size` merges
+        start = count = 0
+        while start < size and links[0, start] >= 0:
+            ids[end + count] = links[0, start]
+            count, start = count + 1, links[1, start]
+        if start == size:
+            counts[word], end = count, end + count
 
 
 @kernel

@@ -8,7 +8,8 @@ import numpy as np
 import sentencepiece as spm
 
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.text import SPACE_MARK, split_units
+from lingo_dm.core.text import SPACE_MARK
+from lingo_dm.core.units import split_units
 from lingo_dm.vocab.base import SPECIALS, Vocab
 from lingo_dm.vocab.counting import Counts, add_up
 from lingo_dm.vocab.options import VocabOptions

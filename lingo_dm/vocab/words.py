@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.core.text import split_units
+from lingo_dm.core.units import split_units
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
 from lingo_dm.vocab.counting import Counts, lowered
 from lingo_dm.vocab.options import VocabOptions

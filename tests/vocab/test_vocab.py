@@ -147,3 +147,33 @@ def test_an_existing_model_keeps_its_ids(tmp_path, training):
 def test_bad_options_are_errors(options):
     with pytest.raises(LingoError, match=r"vocab\."):
         VocabOptions(**options)
+
+
+@pytest.mark.parametrize(
+    "training",
+    [
+        {"normalization_rule_name": "identity", "byte_fallback": True},
+        {"character_coverage": 0.99},
+        {"user_defined_symbols": ["ab", "ñ0"]},
+        {"split_by_unicode_script": False, "split_by_number": False},
+    ],
+)
+@pytest.mark.parametrize("lowercase", [False, True])
+def test_many_distinct_words_get_sentencepieces_own_bpe_ids(tmp_path, training, lowercase):
+    rng = random.Random(2)
+
+    def text(alphabet):
+        return " ".join("".join(rng.choices(alphabet, k=rng.randint(1, 12))) for _ in range(4))
+
+    spm.SentencePieceTrainer.train(
+        sentence_iterator=(text("aaabbcAñ0中文Σ") for _ in range(2000)),
+        model_prefix=str(tmp_path / "m"),
+        model_type="bpe",
+        vocab_size=600,
+        minloglevel=2,
+        **training,
+    )
+    texts = [text("aaabbcAñ0中文Σ") for _ in range(6000)] + [text("ab中😀ﬁ▁\0") for _ in range(50)] + ["ab" * 900, ""]
+    reference = spm.SentencePieceProcessor(model_file=str(tmp_path / "m.model"))
+    vocab = Vocab.load(tmp_path / "m.model").with_tags([], lowercase)
+    assert vocab.encode(texts) == reference.encode([one.lower() if lowercase else one for one in texts])
