@@ -222,7 +222,7 @@ def test_another_direction_is_refused(with_datamodule, tmp_path):
 
 def test_what_translate_refuses(learnt):
     model = learnt[0]
-    with pytest.raises(LingoError, match=r"line 2: .* limit of 4,096"):
+    with pytest.raises(LingoError, match=r"line 2 has .* limit for one source is 4,096"):
         model.translate(["one", "two " * 48_000], "de")
     for sentences in ("one", ["one", None], [1]):
         with pytest.raises(LingoError, match="list of sentences"):
