@@ -44,7 +44,10 @@ class Lattice:
     def merge(self, words: pa.Array) -> tuple[pa.LargeListArray, np.ndarray]:
         """BPE without dropout: the ids of normalized words, and a mask of those that the pieces could spell."""
         data, offsets = text_buffers(words)
-        ids, counts = np.empty(offsets[-1] - offsets[0] + len(words), np.int32), np.zeros(len(words), np.int64)
+        ids, counts = (
+            np.empty(offsets[-1] - offsets[0] + len(words), np.int32),
+            np.zeros(len(words), np.int64),
+        )
         text = np.frombuffer(SPACE_MARK.encode().ljust(_LONGEST_MERGED), np.uint8).copy()
         scratch = text, np.empty(len(text)), np.empty((4, len(text)), np.int64)
         _merge(self._pieces, data, offsets, len(SPACE_MARK.encode()), ids, counts, *scratch)

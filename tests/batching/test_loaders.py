@@ -113,3 +113,14 @@ def test_padding_on_multi30k(public_data):
     padding = sum(mask.sum().item() for mask in masks) / sum(mask.numel() for mask in masks)
     assert padding < 0.05 and dm.report.to_dict()["epoch"]["padding"] == pytest.approx(padding)
     assert len(dm.report.dropped) < 0.002 * 29000
+
+
+def test_set_epoch_gives_that_epochs_batches(tmp_path):
+    dataset = module_of(tmp_path).train_dataset
+    in_order, jumping = (BucketBatchSampler(dataset, max_tokens=256) for _ in range(2))
+    epochs = [list(map(list, in_order)) for _ in range(4)]
+    assert epochs[0] != epochs[2]
+    for epoch in (2, 0, 2):
+        jumping.set_epoch(epoch)
+        assert list(map(list, jumping)) == epochs[epoch]
+    assert list(map(list, jumping)) == epochs[3]

@@ -137,3 +137,15 @@ def test_the_example_model_takes_plain_loaders(tmp_path):
         *(DataLoader(dataset, 64, collate_fn=collate_fn) for dataset in (dm.train_dataset, dm.val_dataset)),
     )
     assert trainer.callback_metrics["val_loss"] > 0
+
+
+def test_batches_follow_the_tensor_parallel_group_and_not_the_rank(tmp_path, monkeypatch):
+    def seen(group):
+        shares = {"num_replicas": 2, "rank": group}  # how ModelParallelStrategy describes its mesh
+        monkeypatch.setattr("lightning.pytorch.Trainer.distributed_sampler_kwargs", shares)
+        model, dm = Recorder(), module_of(tmp_path)
+        quiet_trainer(tmp_path, max_epochs=1, limit_val_batches=0).fit(model, dm)
+        return [row for rows, *_ in model.seen for row in rows], len(dm.train_dataset)
+
+    (first, size), (second, _) = seen(0), seen(1)
+    assert sorted(first + second) == list(range(size))

@@ -173,7 +173,22 @@ def test_many_distinct_words_get_sentencepieces_own_bpe_ids(tmp_path, training, 
         minloglevel=2,
         **training,
     )
-    texts = [text("aaabbcAñ0中文Σ") for _ in range(6000)] + [text("ab中😀ﬁ▁\0") for _ in range(50)] + ["ab" * 900, ""]
+    texts = (
+        [text("aaabbcAñ0中文Σ") for _ in range(6000)]
+        + [text("ab中😀ﬁ▁\0") for _ in range(50)]
+        + ["ab" * 900, ""]
+    )
     reference = spm.SentencePieceProcessor(model_file=str(tmp_path / "m.model"))
     vocab = Vocab.load(tmp_path / "m.model").with_tags([], lowercase)
     assert vocab.encode(texts) == reference.encode([one.lower() if lowercase else one for one in texts])
+
+
+def test_a_model_that_sentencepiece_has_saved_again_loads(vocabs, tmp_path):
+    pytest.importorskip("google.protobuf")
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    ours = vocabs["bpe"].with_tags(["<bt>"], lowercase=True)
+    again = spm.SentencePieceProcessor(model_proto=ours.to_bytes()).serialized_model_proto()
+    for content in (again, ModelProto.FromString(ours.to_bytes()).SerializeToString()):
+        (tmp_path / "again.model").write_bytes(content)
+        assert Vocab.load(tmp_path / "again.model") == ours
