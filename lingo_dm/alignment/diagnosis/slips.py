@@ -126,7 +126,7 @@ def between(span: FileSpan, runs: list[Run]) -> list[tuple[int, Run, int]]:
 
 
 def _with_far_runs(evidence: Evidence, span: FileSpan, runs: list[Run]) -> Iterator[Run]:
-    """A long gap may be in step at an offset that is out of reach. The short runs in it may then be chance."""
+    """A long gap may be in step at an offset that is out of reach. Its short runs may then be chance."""
     needed = _SLIP + np.log(len(evidence.scores))
 
     def is_long(placed: tuple[int, Run, int]) -> bool:
@@ -173,7 +173,7 @@ def _is_unrelated(evidence: Evidence, start: int, stop: int, offset: int) -> boo
     # A check with no model, for a passage whose languages or length ratio are unlike the rest's.
     src, tgt = sides.bins[0, rows], sides.bins[1, rows + offset]
     paired, *mispaired = (correlation(src, np.roll(tgt, shift)) for shift in (0, 1, -1, 2, -2))
-    return bool(paired - max(np.mean(mispaired), 0) < max(0.15, _AGREEMENT / np.sqrt(len(rows))))
+    return bool(paired - max(float(np.mean(mispaired)), 0) < max(0.15, _AGREEMENT / np.sqrt(len(rows))))
 
 
 def rival_column(scores: np.ndarray) -> int:
