@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.core.arrays import number_array, strings
-from lingo_dm.core.text import SPACE_MARK, Units, split_units
-from lingo_dm.vocab.pieces import PieceVocab, ids_by_word
+from lingo_dm.core.text import SPACE_MARK
+from lingo_dm.core.units import Units, ids_by_word, split_units
+from lingo_dm.vocab.pieces import PieceVocab
 from lingo_dm.vocab.pretrained.special_tokens import alias
 from lingo_dm.vocab.pretrained.unigram import UnigramSearch, is_plain_unigram
 
