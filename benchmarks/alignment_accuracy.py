@@ -2,6 +2,7 @@
 
 import argparse
 import random
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from benchmarks.alignment_data import (
     clean_corpora,
     data_folder,
     gold_documents,
+    joined,
+    read_lines,
     repair_scores,
     slipped,
     strict_f1,
@@ -25,6 +28,7 @@ from lingo_dm.alignment import (
     find_non_translations,
     shuffle_target_side,
 )
+from lingo_dm.alignment.running_text import align_sentences, split_sentences
 
 
 def diagnose(src: list[str], tgt: list[str]) -> Diagnosis:
@@ -81,6 +85,40 @@ def merges() -> None:
         print(f"| {name} | {strict_f1([(gold, align_documents([document])[0])]):.3f} |")
 
 
+def running_text() -> None:
+    """NTREX's articles, each as one paragraph in a row. Its headlines are left out, as no mark ends them."""
+    print("| corpus | keep_merged | source text kept | pairs that are right |\n|---|---|---|---|")
+    articles, files = read_lines(data_folder() / "ntrex/doc_ids.txt"), [("table", "table")]
+    for name, code in {
+        "deu": "de",
+        "rus": "ru",
+        "arb": "ar",
+        "hin": "hi",
+        "zho-CN": "zh",
+        "tha": "th",
+    }.items():
+        src, tgt = clean_corpora(data_folder())[f"ntrex-{name}"]
+        lines = [line for line, text in enumerate(src) if not text[-1].isalnum()]
+        groups = [tuple(group) for _, group in groupby(lines, articles.__getitem__)]
+        sentences = split_sentences(as_rows((joined(src, groups), joined(tgt, groups))), files, "en", code)
+        for keep_merged in (False, True):
+            pairs = align_sentences(sentences, files, keep_merged).rows.to_pylist()
+            right = [
+                _lines_of(pair["src"], src, group) == _lines_of(pair["tgt"], tgt, group)
+                for pair in pairs
+                for group in [groups[pair["src_line"] - 1]]
+            ]
+            kept = sum(len(pair["src"]) for pair in pairs) / sum(len(src[line]) for line in lines)
+            print(f"| {name} | {keep_merged} | {kept:.1%} | {np.mean(right):.1%} |")
+
+
+def _lines_of(text: str, lines: list[str], group: tuple[int, ...]) -> list[int]:
+    """The lines of the group that a piece of their joined text overlaps."""
+    text, *pieces = ("".join(each.split()) for each in (text, *(lines[line] for line in group)))
+    start, stops = "".join(pieces).index(text), np.cumsum(list(map(len, pieces)))
+    return np.searchsorted(stops, [start, start + len(text) - 1], "right").tolist()
+
+
 def noise() -> None:
     print(
         "| corpus | swapped pairs removed | good pairs lost | lost from the clean corpus |\n|---|---|---|---|"
@@ -97,7 +135,7 @@ def embedding() -> None:
     beads(("embedding",))
 
 
-PARTS = {part.__name__: part for part in (diagnosis, repair, beads, merges, noise, embedding)}
+PARTS = {part.__name__: part for part in (diagnosis, repair, beads, merges, running_text, noise, embedding)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

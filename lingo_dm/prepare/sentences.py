@@ -18,6 +18,8 @@ from lingo_dm.store.cache import Cache, Facts
 from lingo_dm.store.parts import Part, list_shards
 from lingo_dm.store.shards import spool, write_table
 
+_MANY_UNPAIRED = 0.25  # sentences for each pair; about a tenth of the text
+
 
 def split(part: Part, cache: Cache) -> Part:
     """From here on the report counts sentences, where it counts the lines of other corpora."""
@@ -46,8 +48,14 @@ def pair(part: Part, policy: Any, keep_merged: bool, drops_non_translations: boo
     def build(folder: Path) -> Facts:
         with progress(f"Aligning {part.name}"):
             found = align_sentences(part.read(), part.files, keep_merged)
+        warnings = []
+        if not keep_merged and len(found.dropped) > _MANY_UNPAIRED * len(found.rows):
+            warnings.append(
+                f"{part.name}: {len(found.dropped):,} sentences found no single partner. If its sides divide "
+                'their sentences differently, set cleaning={"keep_merged": True}.'
+            )
         if policy == "ignore":
-            return write_pairs(part, found, folder)
+            return {"warnings": warnings, **write_pairs(part, found, folder)}
         with progress(f"Checking {part.name}"):
             options = policy, keep_merged, drops_non_translations
             check = check_alignment(found.rows, found.measures, part.files, *options)
@@ -55,6 +63,7 @@ def pair(part: Part, policy: Any, keep_merged: bool, drops_non_translations: boo
             field: pa.concat_tables([getattr(found, field), getattr(check, field)])
             for field in ("dropped", "joined", "repaired")
         }
-        return findings(check, part.files) | write_pairs(part, replace(check, **both), folder)
+        check = replace(check, **both, warnings=(*warnings, *check.warnings))
+        return findings(check, part.files) | write_pairs(part, check, folder)
 
     return part.then(cache.step("align-", part.key(policy, keep_merged, drops_non_translations), build))

@@ -72,6 +72,14 @@ def test_merged_sentences_are_kept_or_listed(tmp_path, keep_merged):
     assert dm.report.repaired[["src_line", "src_count"]].values.tolist() == [[3, 2]] * keep_merged
 
 
+def test_many_merges_are_a_warning_with_the_remedy(tmp_path):
+    tgt = [f"{text[:-1]} und" if at % 4 == 1 else text for at, text in enumerate(TGT)]
+    corpus = Corpus(list(zip(paragraphs(SRC), paragraphs(tgt), strict=True)), split_sentences=True)
+    dm = prepared(tmp_path, corpus)
+    assert set(pairs_of(dm.train_dataset)) <= set(PAIRS)
+    assert any("keep_merged" in warning for warning in dm.report.warnings)
+
+
 def test_hard_wrapped_text_in_both_directions(tmp_path):
     sides = ([textwrap.fill(text, 72) for text in paragraphs(side, 10)] for side in (SRC, TGT))
     dm = prepared(tmp_path, Corpus(books(tmp_path, *sides), split_sentences=True, both_directions=True))
@@ -89,16 +97,18 @@ def test_a_blank_line_in_a_cell_ends_a_sentence(tmp_path):
 @pytest.mark.parametrize(
     ("language", "sentences"),
     [
-        ("en", ['"It rains.', 'We stay."', '"Why?" he said.', "Nobody knew.", '"Go."']),
+        ("en", ['"It rains.', 'We stay."', '"Why?" he said.', "Nobody knew.", "We left.", '"Go."']),
         ("de", ["„Es regnet.", "Wir bleiben.“", "„Warum?“, sagte er.", "»Geh.«", "Er ging."]),
         ("fr", ["« Il pleut.", "Nous restons. »", "« Pourquoi ? » dit-il.", "Il partit."]),
+        ("th", ["วันนี้ฝนตกหนักมากตั้งแต่เช้าจนถึงเย็น", "พวกเราจึงอยู่บ้านและอ่านหนังสือทั้งวัน"]),
         ("zh", ["“下雨了。", "我们留下。”", "“走吧。”", "他走了。"]),
     ],
 )
-def test_quotation_marks_stay_with_their_sentences(tmp_path, language, sentences):
+def test_sentences_are_cut_alike_and_keep_their_quotation_marks(tmp_path, language, sentences):
     text = [("" if language == "zh" else " ").join(sentences)]
-    files, beads = write_pairs(tmp_path / "text", [text * 2], (language, "xx")), tmp_path / "beads.jsonl"
-    main(["align", files, "--split", "--src_lang", language, "--tgt_lang", "xx", "--beads", str(beads)])
+    write_pairs(tmp_path / "text", [text * 2], languages := (f"{language}-AA", f"{language}-ZZ"))
+    beads, options = tmp_path / "beads.jsonl", ["--src_lang", languages[0], "--tgt_lang", languages[1]]
+    main(["align", str(tmp_path / "text.{lang}"), "--split", *options, "--beads", str(beads)])
     assert [json.loads(line)["src"] for line in beads.read_text("utf-8").splitlines()] == sentences
 
 
@@ -153,5 +163,5 @@ def test_news_loses_no_character_and_most_pairs_come_back(tmp_path, corpora, nam
         assert Counter("".join(found.split())) == Counter("".join("".join(given).split()))
     truth = dict(zip(src, tgt, strict=True))
     whole = kept[kept.src.isin(truth) & kept.tgt.isin(tgt)]
-    assert len(whole) > 0.7 * len(src)
+    assert len(whole) > 0.8 * len(src)
     assert (whole.src.map(truth) == whole.tgt).mean() > 0.995

@@ -1,6 +1,6 @@
 """From a pair's features to the probability that it is a translation, or noise of each kind.
 
-The stored network has one hidden layer. `python -m benchmarks.scoring fit` makes it, and
+The stored network has one hidden layer. `python -m benchmarks.scoring fit` makes one, and
 docs/scoring.md says from what. It gives likelihoods, which hold no belief about how noisy a corpus is.
 """
 

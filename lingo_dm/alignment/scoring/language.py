@@ -7,6 +7,7 @@ into two clusters, as far apart as can be, and the counts of the larger one stan
 
 import numpy as np
 
+from lingo_dm.alignment.features.characters import UNSPACED
 from lingo_dm.alignment.features.word_ids import Side
 from lingo_dm.alignment.scoring.words import NAME, REPEATED, WORD, Outcomes
 
@@ -14,6 +15,7 @@ _BUCKETS = 1 << 15  # for suffixes, of which a language has a few thousand
 _FITTED_ROWS = 4000
 _ROUNDS = 5
 _PRIOR_ROWS = 20  # a smaller cluster than this can lie far off by chance
+_OTHER_SCRIPT = 0.05  # of the rows; fewer stand out by their rare words alone
 _UNSEEN = 0.3  # the count that a word gets for nothing
 
 
@@ -60,7 +62,9 @@ def _two_clusters(
     counts = np.bincount(units, minlength=side.vocabulary_size + _BUCKETS)
     values = _log_counts(counts)[units]
     usual = np.bincount(rows, values - values.sum() / (len(values) + 1), sampled) / sizes
-    is_odd = usual < np.quantile(usual, 0.25)
+    # Beside the letter triples of a script without spaces, another language's words are not rare.
+    unspaced = np.bincount(side.sentences[chosen], side.kinds[chosen] == UNSPACED, sampled) > 0
+    is_odd = ~unspaced if 0.5 < unspaced.mean() < 1 - _OTHER_SCRIPT else usual < np.quantile(usual, 0.25)
     for step in range(_ROUNDS):
         odd = np.bincount(units[(is_odd if is_odd.mean() <= 0.5 else ~is_odd)[rows]], minlength=len(counts))
         if step < _ROUNDS - 1:

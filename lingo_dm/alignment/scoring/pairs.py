@@ -8,7 +8,7 @@ import pyarrow as pa
 from lingo_dm.alignment.aligner.documents import DEFAULT_MODEL
 from lingo_dm.alignment.aligner.embedding import Encoder, load_encoder
 from lingo_dm.alignment.features.word_ids import split_words
-from lingo_dm.alignment.scoring.classifier import log_likelihoods, posteriors
+from lingo_dm.alignment.scoring.classifier import CLASSES, log_likelihoods, posteriors
 from lingo_dm.alignment.scoring.features import Map, pair_features
 from lingo_dm.alignment.scoring.similarity import embedding_scores
 from lingo_dm.core.arrays import byte_lengths, number_array
@@ -26,6 +26,8 @@ THRESHOLD = 0.5  # below it, a pair is likelier to be noise than a translation
 _BLOCK_ROWS, _BLOCK_BYTES = 50_000, 16_000_000
 _BLOCKS_AT_ONCE = 8  # each takes about 300 MB
 _FEWEST_LETTERS = 16  # in the median sentence, about three words; in shorter text lengths say little
+_TRUNCATED = CLASSES.index("truncated")
+_HEADWORD_DISCOUNT = 0.7  # of the evidence; what remains still shows one word beside a whole sentence
 _RUN = 64  # consecutive rows that go to one block
 
 
@@ -63,6 +65,10 @@ def score_block(
     if len(filled) < len(src):
         sides = sides[0].take(filled), sides[1].take(filled)
     likelihoods = log_likelihoods(pair_features(*sides, each_side))
+    # A dictionary's entry, a headword beside a few meanings, looks like a sentence that was cut off.
+    headwords = (np.diff(sides[0].starts) == 1) | (np.diff(sides[1].starts) == 1)
+    excess = np.maximum(likelihoods[headwords, _TRUNCATED] - likelihoods[headwords, 0], 0)
+    likelihoods[headwords, _TRUNCATED] -= _HEADWORD_DISCOUNT * excess
     terse = any(is_terse(side.lengths) for side in sides)
     if encode:
         vectors = (encode(side.take(number_array(filled)).to_pylist()) for side in (src, tgt))
