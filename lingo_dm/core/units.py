@@ -96,10 +96,10 @@ def ids_by_word(words: Units, word_ids: pa.LargeListArray) -> pa.LargeListArray:
 
 @kernel
 def _count_ids(edges: np.ndarray, indices: np.ndarray, row_offsets: np.ndarray, offsets: np.ndarray) -> None:
-    count = 0
+    count = np.int64(0)
     for row in range(len(offsets) - 1):
         for word in indices[row_offsets[row] : row_offsets[row + 1]]:
-            count += np.int64(edges[word + 1]) - np.int64(edges[word])
+            count += np.int64(edges[word + 1] - edges[word])
         offsets[row + 1] = count
 
 

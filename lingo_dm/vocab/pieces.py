@@ -14,8 +14,8 @@ import sentencepiece as spm
 from lingo_dm.core.arrays import strings, text_buffers
 from lingo_dm.core.text import SPACE_MARK
 from lingo_dm.core.units import Units, ids_by_word, split_units
-from lingo_dm.vocab.counting import lowered
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
+from lingo_dm.vocab.counting import lowered
 from lingo_dm.vocab.sampling import Lattice
 
 # Our settings follow the model as protobuf field 200, in the range that SentencePiece keeps for

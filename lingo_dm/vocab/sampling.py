@@ -42,7 +42,7 @@ class Lattice:
         self._weights: dict[float, np.ndarray] = {}
 
     def merge(self, words: pa.Array) -> tuple[pa.LargeListArray, np.ndarray]:
-        """BPE without dropout: the ids of normalized words, and a mask of those that the pieces could spell."""
+        """BPE without dropout: the ids of normalized words, and a mask of those that pieces could spell."""
         data, offsets = text_buffers(words)
         ids, counts = (
             np.empty(offsets[-1] - offsets[0] + len(words), np.int32),
