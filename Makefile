@@ -1,10 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo quick test lint bench
 
 demo: .venv/demo-ready
 	$(BIN)/python -m examples.demo
+
+# Reading, splitting, vocabularies, batches and stored formats: the tests that start few processes.
+QUICK := tests/sources tests/batching/test_plan.py tests/batching/test_mixtures.py tests/vocab \
+	tests/preparing/test_splits.py tests/preparing/test_holding_out.py tests/preparing/test_large.py \
+	tests/alignment/test_repair.py tests/test_layers.py tests/test_settings.py tests/test_stored_formats.py
+
+quick: .venv/dev-ready
+	$(BIN)/pytest -n 2 --dist worksteal $(QUICK)
 
 test: .venv/dev-ready
 	$(BIN)/pytest -n 2 --dist worksteal
