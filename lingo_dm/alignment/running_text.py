@@ -32,7 +32,6 @@ _OTHER_QUOTE = re.compile(r"""["“”»」』]|(?<!\w)['‘’]|['‘’](?!\w)
 # Thai and Lao have no full stop. A space ends a sentence or a clause, and only alignment shows which.
 _UNMARKED = ("th", "lo")
 _THAI_SPACE = re.compile(r"""(?<=[\u0e00-\u0eff"”])\s+(?=["“]?[\u0e00-\u0eff])""")
-_CLAUSE = 25  # characters; shorter pieces are names and items of lists, and beads would need too many
 # Marks that never open; those that may, if they stand between a sentence and a space; and French spacing.
 _CLOSING_MARKS = re.compile(r"""(?:[”’)」』）]|(?<=\S)["'“‘«»›‹]+(?![^\s,.)])|\s?»(?![^\s,.]))+\.?""")
 _WIDEST_WRAP = 132  # characters; no editor or mail program wraps at more
@@ -101,19 +100,13 @@ def _split(paragraph: str, language: str) -> list[str]:
     from sentencex import get_sentence_boundaries
 
     shown = _OTHER_QUOTE.sub(" ", _OPENING_QUOTE.sub("A", _WIDE_SPACE.sub(" ", paragraph)))
-    ends = [0, len(paragraph), *(_clause_ends(paragraph) if language in _UNMARKED else ())]
+    spaces = _THAI_SPACE.finditer(paragraph) if language in _UNMARKED else ()
+    ends = [0, len(paragraph), *(space.start() for space in spaces)]
     for sentence in get_sentence_boundaries(language, shown):
         start, stop = sentence["start_index"], sentence["end_index"]
         ends.append(_past_closing_marks(paragraph, start + len(shown[start:stop].rstrip())))
     cuts = sorted(set(ends))
     return [text for start, stop in pairwise(cuts) if (text := paragraph[start:stop].strip())]
-
-
-def _clause_ends(paragraph: str) -> Iterator[int]:
-    spaces = [space.start() for space in _THAI_SPACE.finditer(paragraph)]
-    for before, space, after in zip([0, *spaces], spaces, [*spaces[1:], len(paragraph)], strict=False):
-        if max(space - before, after - space) >= _CLAUSE:
-            yield space
 
 
 def _past_closing_marks(paragraph: str, cut: int) -> int:
