@@ -13,7 +13,7 @@ from lingo_dm.cleaning.options import CleaningOptions
 from lingo_dm.cleaning.pair_filter import PairFilter
 from lingo_dm.core.arrays import text_buffers, whole
 from lingo_dm.core.errors import LingoError, import_extra
-from lingo_dm.core.languages import standard_code
+from lingo_dm.core.languages import closeness, standard_code
 from lingo_dm.core.rows import SIDES
 from lingo_dm.files.stamps import digest
 from lingo_dm.sources.user_code import arguments_of
@@ -123,7 +123,10 @@ class WrongLanguage(_BuiltIn):
 
 
 def _known_code(language: str) -> str:
-    if (code := standard_code(language) or language) not in _identifier().labels:
+    code, labels = standard_code(language) or language, _identifier().labels
+    if code not in labels:  # py3langid has "no" for nb, and "kik" for ki
+        code = next((label for label in labels if closeness(code, label)), code)
+    if code not in labels:
         raise LingoError(
             f"cleaning.drop_wrong_language does not know the language {language!r}. Set src_lang "
             f"and tgt_lang to codes from: {' '.join(sorted(_identifier().labels))}."

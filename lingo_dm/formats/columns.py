@@ -35,7 +35,10 @@ class Layout:
     note: str = ""
     width: int = 0
     header_line: int = 0  # 0 for none
-    codes: tuple[int, ...] = ()  # two columns that give each row's languages
+    codes: tuple[int, ...] = ()  # two columns that give each row's languages, or twice one that says "de-en"
+    is_reversed: bool = False  # whether that one column names the target first
+    names: tuple[str, ...] = ()  # the header's cells
+    has_sentences: bool = False  # below the header, rather than single words
 
     @property
     def used(self) -> list[int]:

@@ -30,10 +30,11 @@ from lingo_dm.formats.fields import (
     with_quotes,
 )
 from lingo_dm.formats.headers import find_layout, fit_codes
+from lingo_dm.formats.later_headers import PASSED_OVER, is_later_header, may_be_headers, name_pattern
 from lingo_dm.formats.lines import BOM, as_mask, line_blocks, require_short, write_rows
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.read_ahead import read_ahead
-from lingo_dm.formats.row_languages import require_languages_of_all
+from lingo_dm.formats.row_languages import languages_of_row, require_languages_of_all
 
 _SPECIAL_IN_TSV = rf'[\t"\r\n]|^{BOM}'
 _SPECIAL_IN_CSV = rf'[,;\t"\r\n]|^{BOM}'  # with any delimiter that a spreadsheet might try
@@ -106,8 +107,9 @@ class _Reader:
             if row.is_blank and self.layout.width != 1:  # a single column keeps its blanks, as text does
                 self.note.counts["blank row(s) passed over"] += 1
             elif self.header and row.written == BOM + self.header:
-                self.note.counts["header(s) of joined files passed over"] += 1
+                self.note.counts[PASSED_OVER] += 1
             elif problem := self._problem(row):
+                self._is_header(row)  # the rows below it must not be skipped or misread one by one
                 malformed = Malformed(self.line + row.start, problem, row.written)
                 skipped.append(skip_or_raise(malformed, self.file.name, self.options))
             else:
@@ -115,6 +117,12 @@ class _Reader:
         texts = [strings([row.cells[at] if at < len(row.cells) else "" for row in rows]) for at in used]
         parts.append((np.array([row.start for row in rows], np.int64), texts))
         starts, columns = _in_order(parts, is_kept)
+        doubtful = starts[may_be_headers(columns[0], columns[1], self.layout, self.options)].tolist()
+        doubtful_rows = parse_rows(window, doubtful, self.delimiter, quoting)
+        if headers := [row.start for row in doubtful_rows if self._is_header(row)]:
+            self.note.counts[PASSED_OVER] += len(headers)
+            is_kept[headers] = False
+            starts, columns = _in_order([(starts, columns)], is_kept)
         self.note.how = f"{self.layout.note}; split at {self.delimiter!r}, "
         self.note.how += "quotes enclose fields" if quoting else "no quoting"
         if self.delimiter == "|||":
@@ -128,11 +136,18 @@ class _Reader:
             columns[at] = from_text(columns[at], has_decimal_comma=self.delimiter != ",")
         return make_chunk(columns, self.line + starts, self.file.name, self.note, self.options, skipped)
 
+    def _is_header(self, row: TextRow) -> bool:
+        if self.header.startswith('"src"') and not row.written.startswith('"'):
+            return False  # see `_may_be_misread`
+        place = f"{self.file.name}, line {self.line + row.start}"
+        return bool(row.cells) and is_later_header(row.cells, place, self.layout, self.options)
+
     def _check_codes(self, src_codes: pa.Array, tgt_codes: pa.Array, lines: np.ndarray) -> None:
         """Where each row names its languages, all must be the same ones, in the same order."""
         pairs = pc.binary_join_element_wise(src_codes, tgt_codes, strings(["\n"])[0])
         for pair in pc.unique(pairs):
             src, _, tgt = pair.as_py().partition("\n")
+            src, tgt = languages_of_row(src, tgt, self.layout.codes, self.layout.is_reversed)
             if self.options.languages == ("src", "tgt"):
                 self.options = replace(self.options, src_lang=src, tgt_lang=tgt)
             if not fit_codes([src, tgt], self.options):
@@ -188,7 +203,8 @@ def write_tsv(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOption
     for number, table in enumerate(tables):
         if number == 0:
             # A row with tabs and line breaks can look like several pasted rows. A quoted header settles that.
-            _write_header(stream, table, "\t", "^" if _count(table, r"\n") else _SPECIAL_IN_TSV)
+            is_quoted = _count(table, r"\n") or _may_be_misread(table, options)
+            _write_header(stream, table, "\t", "^" if is_quoted else _SPECIAL_IN_TSV)
         _write_fields(stream, table.columns, "\t", _SPECIAL_IN_TSV)
 
 
@@ -196,7 +212,7 @@ def write_csv(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOption
     formulas = 0
     for number, table in enumerate(tables):
         if number == 0:
-            _write_header(stream, table, ",", _SPECIAL_IN_CSV)
+            _write_header(stream, table, ",", "^" if _may_be_misread(table, options) else _SPECIAL_IN_CSV)
         formulas += _count(table, "^[-=+@]")
         _write_fields(stream, table.columns, ",", _SPECIAL_IN_CSV)
     if formulas:  # a guarding apostrophe would change the text for every other reader
@@ -206,6 +222,13 @@ def write_csv(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOption
             LingoWarning,
             stacklevel=5,
         )
+
+
+def _may_be_misread(table: pa.Table, options: ReadOptions) -> bool:
+    """Whether a pair looks like a second header. Below a quoted header, a bare row is never one."""
+    pattern = name_pattern((), options.languages) + "|^[a-z]{2}$"
+    src, tgt = (pc.match_substring_regex(side, pattern) for side in table.columns[:2])
+    return bool(pc.any(pc.and_(src, tgt)).as_py())
 
 
 def _count(table: pa.Table, pattern: str) -> int:

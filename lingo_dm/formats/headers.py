@@ -31,6 +31,7 @@ from lingo_dm.formats.labels import (
     source_by_name,
 )
 from lingo_dm.formats.options import ReadOptions
+from lingo_dm.formats.row_languages import split_direction
 
 HEAD_ROWS = 30  # how far down a header is looked for
 _MOST_TITLES = 5  # more rows of several cells than this are data, not a block of titles
@@ -161,7 +162,8 @@ def _with_header(head: Head, at: int, file: str, options: ReadOptions) -> Layout
     if at:
         note += f", {at} title row(s) passed over: {listed([' '.join(cells) for _, cells in head[:at]])}"
     width = max(*filled(names), *layout.used, *further) + 1
-    return Layout(layout.src, layout.tgt, further, note, width, line, layout.codes)
+    layout = replace(layout, further=further, note=note, width=width, header_line=line)
+    return replace(layout, names=tuple(names), has_sentences=_are_sentences(head[at + 1 :]))
 
 
 def _without_header(head: Head, first: int, file: str, options: ReadOptions) -> Layout:
@@ -171,12 +173,15 @@ def _without_header(head: Head, first: int, file: str, options: ReadOptions) -> 
     in_use = in_use if len(in_use) > 1 else list(range(len(columns)))
     texts = in_use if len(in_use) == 2 else _text_columns(columns)
     sides, codes = complete(options.src_col, options.tgt_col, texts), ()
+    is_reversed = False
     if options.src_col is options.tgt_col is None and len(texts) == 2:
         sides = texts[0], texts[1]
-        if len(found := [at for at in in_use if at not in texts and _are_codes(columns[at])]) == 2:
-            offered = [columns[at][0] for at in found]
-            step = 1 if fit_codes(offered, options) or not fit_codes(offered[::-1], options) else -1
-            sides, codes = sides[::step], tuple(found[::step])  # type: ignore[assignment]
+        if not options.source_only:
+            _require_two_texts([columns[at] for at in texts], place)
+        found, offered = _language_columns({at: columns[at] for at in in_use if at not in texts})
+        is_reversed = bool(found) and not fit_codes(offered, options) and fit_codes(offered[::-1], options)
+        step = -1 if is_reversed else 1
+        sides, codes = sides[::step], tuple(found[::step])  # type: ignore[assignment]
     if options.source_only and len(only := _text_columns(columns)) == 1:
         sides = only[0], only[0]
     if sides is None or max(sides) >= len(columns):
@@ -184,7 +189,36 @@ def _without_header(head: Head, first: int, file: str, options: ReadOptions) -> 
     further = further_columns([str(at) for at in range(len(columns))], place, options)
     note = f"columns {sides[0]} and {sides[1]} (counted from 0), no header"
     width = max(*in_use, *sides, *further) + 1
-    return Layout(sides[0], sides[0] if options.source_only else sides[1], further, note, width, 0, codes)
+    tgt = sides[0] if options.source_only else sides[1]
+    return Layout(sides[0], tgt, further, note, width, 0, codes, is_reversed)
+
+
+def _language_columns(labels: dict[int, list[str]]) -> tuple[list[int], Sequence[str]]:
+    """The positions of the columns that name each row's two languages, and the first row's."""
+    if len(found := [at for at, values in labels.items() if _are_codes(values)]) == 2:
+        return found, [labels[at][0] for at in found]
+    if len(found := [at for at, values in labels.items() if _are_directions(values)]) == 1:
+        return found * 2, split_direction(labels[found[0]][0]) or ()
+    return [], ()
+
+
+def _require_two_texts(two: Sequence[Sequence[str]], place: str) -> None:
+    """Refuses one side of a corpus with its ids. Numerals beside their words may be a glossary."""
+    for labels, texts in (two, two[::-1]):
+        if len(labels) < 2 or not filled(labels) or not holds_text(texts):
+            continue
+        are_codes = len(set(labels)) == 1 and (_are_codes(labels) or _are_directions(labels))
+        if (are_codes or not holds_text(labels)) and 2 * sum(map(_is_sentence, texts)) > len(texts):
+            raise LingoError(
+                f"{place}: only one column holds text; the other holds ids, numbers or codes, such as "
+                f"{listed(labels[:2])}. If the translations are in another file, join the two by id into "
+                "one table. If these are the pairs, set src_col and tgt_col."
+            )
+
+
+def _is_sentence(text: str) -> bool:
+    is_unspaced = len(text.encode()) > 2 * len(text) > 10  # as Chinese and Thai are
+    return len(text.split()) > 2 or text.rstrip().endswith(tuple(".!?。！？")) or is_unspaced
 
 
 def fit_codes(codes: Sequence[str], options: ReadOptions) -> bool:
@@ -202,10 +236,14 @@ def _columns(head: Head) -> list[list[str]]:
 def _text_columns(columns: Sequence[Sequence[str]]) -> list[int]:
     """Without ids, scores and credits, and, while two are left, without language codes and constants."""
     texts = [at for at, values in enumerate(columns) if holds_text(values)]
-    for is_label in (_are_codes, lambda values: len(values) > 2 and len(set(values)) == 1):
+    for is_label in (_are_codes, _are_directions, lambda values: len(values) > 2 and len(set(values)) == 1):
         if len(texts) > 2 and len(rest := [at for at in texts if not is_label(columns[at])]) >= 2:
             texts = rest
     return texts
+
+
+def _are_directions(values: Sequence[str]) -> bool:
+    return all(map(split_direction, values))
 
 
 def _are_codes(values: Sequence[str]) -> bool:

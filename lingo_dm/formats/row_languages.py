@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lingo_dm.core.arrays import strings
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.languages import belongs_to, standard_code
+from lingo_dm.core.languages import belongs_to, is_well_known, standard_code
 from lingo_dm.formats.labels import mentions, names_another
 from lingo_dm.formats.options import ReadOptions
 
@@ -18,6 +18,28 @@ _NAMES = [
     re.compile(rf"(?i)\s*(.*\.)?(({role})[ _-]?lang(uage)?([ _-]?code)?|lang(uage)?[ _-]?({role}))\s*")
     for role in ("src|source", "tgt|trg|target")
 ]
+_DIRECTION = re.compile(r"\s*{0}(?:[-_2>→]|->){0}\s*".format("([A-Za-z]{2,3}(?:_[A-Z][a-z]{3}|_[A-Z]{2})?)"))
+# Locales whose region is also the code of a language.
+_LOCALES = re.compile(
+    r"(?i)(pt.br|zh.tw|(en|fr).ca|es.(ar|bo|co)|(de|fr|nl).be|sv.se|en.(in|za)|ms.my|uk.ua)"
+)
+
+
+def split_direction(cell: str) -> tuple[str, str] | None:
+    """The two languages of "de-en". None for a locale, such as de-AT or pt-br."""
+    found = _DIRECTION.fullmatch(cell)
+    if not found or _LOCALES.fullmatch(cell.strip()) or (found[1].islower() and found[2].isupper()):
+        return None
+    are_two = found[1].lower() != found[2].lower() and all(map(is_well_known, found.groups()))
+    return (found[1], found[2]) if are_two else None
+
+
+def languages_of_row(src: str, tgt: str, codes: Sequence[int], is_reversed: bool) -> tuple[str, str]:
+    """From a row's cells in the columns `codes`."""
+    if codes[0] != codes[1]:
+        return src, tgt
+    first, second = split_direction(src) or (src, src)
+    return (second, first) if is_reversed else (first, second)
 
 
 def language_columns(names: Sequence[str], sides: Sequence[int], options: ReadOptions) -> tuple[int, ...]:

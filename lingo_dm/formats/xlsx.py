@@ -17,7 +17,7 @@ from lingo_dm.formats.columns import Layout
 from lingo_dm.formats.headers import HEAD_ROWS, Head, find_header, find_layout
 from lingo_dm.formats.lines import blank_out
 from lingo_dm.formats.options import ReadOptions
-from lingo_dm.formats.row_languages import require_languages
+from lingo_dm.formats.row_languages import languages_of_row, require_languages
 from lingo_dm.formats.xml_units import NOT_IN_XML
 
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767  # Excel's limits
@@ -100,7 +100,9 @@ def _pairs(rows: SheetRows, layout: Layout, place: str, note: Note, options: Rea
             note.counts["blank row(s) passed over"] += line - previous - 1
             cells, previous = [values[at] for at in layout.used], line
             if layout.codes:
-                require_languages([values[at] for at in layout.codes], place, line, options)
+                src, tgt = (str(values[at]) for at in layout.codes)
+                found = languages_of_row(src, tgt, layout.codes, layout.is_reversed)
+                require_languages(found, place, line, options)
             yield line, [*map(_as_shown, cells[:texts]), *map(_as_typed, cells[texts:])]
 
 

@@ -22,6 +22,7 @@ from lingo_dm.store.parts import Part, by_row, each_shard
 DEFAULT_VAL_SHARE = 0.05
 DEFAULT_VAL_MOST = 2000  # about the size of a WMT development set
 FEWEST_DOCUMENTS = 20  # with fewer, one document is over the default share, and says little of the rest
+_HUGE_SHARE = 0.25  # of the rows, in one document, as where "unknown" stands for a missing name
 
 _NONE_ELIGIBLE = (
     "Every training corpus has a tag, a weight of 0 or hold_out=False, or has no pair left, so none may be "
@@ -104,12 +105,21 @@ class Splitter:
     def _document_count(self) -> int:
         return len(np.unique(self._documents[self._documents > 0]))
 
+    @cached_property
+    def _in_huge_document(self) -> np.ndarray:
+        """These rows stand last in line: to hold out a few of them would cost all the others."""
+        if self._document_count < FEWEST_DOCUMENTS:
+            return np.zeros(len(self.scan), np.bool_)
+        names, sizes = np.unique(self._documents[self._documents > 0], return_counts=True)
+        return _among(self._documents, names[sizes > _HUGE_SHARE * np.count_nonzero(self._eligible)])
+
     def _first_in_line(self, pool: np.ndarray, count: int) -> np.ndarray:
         """Rows with the same source stand together in the line, so few of them have to give way."""
         held, keys = np.zeros(len(pool), np.bool_), self.scan["order"]
         if self._document_count >= FEWEST_DOCUMENTS:
             keys = np.where(self._documents > 0, self._documents, keys)
         ranks = scramble(keys, self.seed)
+        ranks[self._in_huge_document] = np.iinfo(np.uint64).max - 1
         ranks[~pool] = np.iinfo(np.uint64).max
         last = min(count, len(ranks)) - 1
         near = np.flatnonzero(pool & (ranks <= np.partition(ranks, last)[last]))

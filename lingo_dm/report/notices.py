@@ -32,7 +32,10 @@ _EXAMPLE_CHARACTERS = 60
 
 # UTF-8 read as Windows-1252 or Latin-1: a lead byte and then a continuation byte.
 _MAYBE_MOJIBAKE = "[Â-ô][\x80-¿ŒœŠšŸŽžƒˆ˜–—‘’‚“”„†‡•…‰‹›€™]"
-_PLACEHOLDER = r"(?i)^(__+\w+__+|[<\[{#%]+[\w/ !?]+[>\]}%]*|null|nan|none|nil|n/a|todo|tbd|x{3,}|[-?_*#]+)$"
+_PLACEHOLDER = (
+    r"(?i)^(__+\w+__+|[<\[{#%]+[\w/ !?]+[>\]}%]*|null|nan|none|nil|n/a|todo|tbd|x{3,}|[-?_*#]+"
+    r"|\\N|undefined|(un|not[ _])translated|no[ _]translation|translation[ _]missing|missing[ _]translation)$"
+)
 _LOSS_REMEDIES = {
     "too_long": "Raise max_length, or split the text into sentences with Corpus(split_sentences=True).",
     "duplicate": "Check that no file is given twice; cleaning.drop_duplicates=False keeps them.",
@@ -193,7 +196,7 @@ def _unicode_forms(samples: Sequence[_Sample]) -> Iterator[str]:
 
 
 def _decomposed(sample: _Sample) -> tuple[np.ndarray, np.ndarray]:
-    """The texts that NFC would shorten, by side and row; and for each side, how many only NFD would change."""
+    """The texts that NFC would shorten, by side and row; and by side, how many only NFD would change."""
     decomposed, composed = np.zeros((2, 2, len(sample.rows)), bool)
     for side, row in np.argwhere(sample.matching(r"[^\x00-\x7f]")):
         text = sample.sides[side][row].as_py()

@@ -109,6 +109,13 @@ def test_the_wrong_language_is_dropped(tmp_path):
     assert 201 in set(dropped.line) and len(dropped) < 20 and set(dropped.reason) == {"wrong_language"}
 
 
+def test_bokmal_is_known_to_language_identification(tmp_path):
+    english = "The children are playing in the garden behind the house."
+    pairs = [(english, "Barna leker i hagen bak huset, og jeg vet ikke hva de gjør."), (english, GOOD[0][1])]
+    dm = module_of(tmp_path, train=pairs, tgt_lang="nob_Latn", cleaning={"drop_wrong_language": True})
+    assert dm.report.dropped[["line", "reason"]].values.tolist() == [[2, "wrong_language"]]
+
+
 def test_scattered_non_translations_are_dropped(tmp_path):
     pairs, rng = toy_pairs(3000), random.Random(0)
     swapped = set(rng.sample(range(3000), 200))

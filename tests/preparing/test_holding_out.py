@@ -135,3 +135,35 @@ def test_a_second_export_leaves_no_file_of_the_first_and_spares_the_users(tmp_pa
     next(out.glob(".lingo*")).unlink()
     with pytest.raises(LingoError, match=r"val\.en-de\.en of an earlier export"):
         module_of(tmp_path, val=0).export(out)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_document_with_most_of_the_rows_is_not_spent_on_val(tmp_path, seed):
+    names = [f"doc {n // 5}" if n < 100 else "unknown" for n in range(400)]
+    frame = pd.DataFrame(PAIRS[:400], columns=["en", "de"]).assign(doc=names)
+    dm = module_of(tmp_path, train=Corpus(frame, doc_col="doc"), val=40, seed=seed)
+    assert len(dm.val_dataset) == 40 and "unknown" not in set(dm.val_dataset.to_pandas().doc)
+
+
+def test_in_the_other_direction_either_side_is_leakage_even_a_stock_phrase(tmp_path):
+    back = [("Guten Morgen.", "Morning to you."), ("Sehr gut, danke.", "Yes."), ("Nein.", "No.")]
+    train = [REAL, Corpus(back, src_lang="de", tgt_lang="en")]
+    dm = module_of(tmp_path, train=train, val=[("Good morning.", "Guten Morgen."), ("Okay.", "Yes.")])
+    assert set(pairs_of(dm.train_dataset)) & set(back) == {back[2]}
+
+
+def test_rows_with_no_document_are_not_one_document(tmp_path):
+    names = [f"doc {n // 2}" if n < 40 else None for n in range(200)]
+    frame = pd.DataFrame(REAL, columns=["en", "de"]).assign(doc=names)
+    dm = module_of(tmp_path, train=Corpus(frame, doc_col="doc"), val=40)
+    assert len(dm.val_dataset) == 40 and len(dm.train_dataset) > 140
+
+
+def test_a_small_fraction_holds_out_a_pair(tmp_path):
+    assert len(module_of(tmp_path, train=REAL, val=0.001).val_dataset) == 1
+
+
+def test_duplicates_are_of_one_direction_and_a_corpus_may_keep_its_own(tmp_path):
+    train = [REAL, Corpus(REAL[:7], tgt_lang="gsw"), Corpus(REAL[:5], cleaning={"drop_duplicates": False})]
+    dropped = module_of(tmp_path, train=[*train, REAL[:3]], val=0).report.dropped
+    assert Counter(dropped.reason)["duplicate"] == 3

@@ -5,7 +5,7 @@ import pytest
 from support import module_of, write_pairs
 
 from examples.toy_corpus import toy_pairs
-from lingo_dm import Corpus, NMTDataModule, load_data
+from lingo_dm import Corpus, LingoWarning, NMTDataModule, load_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::lingo_dm.LingoWarning")
 PAIRS = toy_pairs(400)
@@ -128,3 +128,22 @@ def test_captions_are_silent(public_data, language):
         for name, stem in (("train", "train"), ("val", "val"), ("test", "test_2016_flickr"))
     }
     assert NMTDataModule(src_lang="en", tgt_lang=language, **sets).report.warnings == []
+
+
+@pytest.mark.parametrize("placeholder", ["NOT_TRANSLATED", "\\N"])
+def test_a_placeholder_in_few_rows_is_known_by_its_form(tmp_path, placeholder):
+    pairs = [(en, de if n % 40 else placeholder) for n, (en, de) in enumerate(toy_pairs(400))]
+    with pytest.warns(LingoWarning, match="10 of 400 rows have one and the same target"):
+        module_of(tmp_path, pairs).prepare_data()
+
+
+def test_rows_left_out_on_purpose_and_a_stray_entity_get_no_notice(tmp_path):
+    rows = [{"en": en, "de": de, "n": n} for n, (en, de) in enumerate(PAIRS)]
+    rows[0]["de"] += " &amp;"
+    dm = module_of(tmp_path, train=Corpus(rows, where=[("n", "<", 200)]), vocab={"size": 300})
+    assert not [notice for notice in dm.report.warnings if "dropped as" in notice or "HTML" in notice]
+
+
+def test_a_corpus_in_both_directions_gets_its_notice_once(tmp_path):
+    dm = module_of(tmp_path, train=Corpus(changed(lambda de: de + " &amp;"), both_directions=True))
+    assert sum("HTML entities" in notice for notice in dm.report.warnings) == 1
