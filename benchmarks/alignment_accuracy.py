@@ -95,7 +95,6 @@ def running_text() -> None:
         "arb": "ar",
         "hin": "hi",
         "zho-CN": "zh",
-        "tha": "th",
     }.items():
         src, tgt = clean_corpora(data_folder())[f"ntrex-{name}"]
         lines = [line for line, text in enumerate(src) if not text[-1].isalnum()]

@@ -17,7 +17,7 @@ from lingo_dm.alignment.features.measures import measure_rows
 from lingo_dm.alignment.repair.apply import Rebuilt, rebuild
 from lingo_dm.alignment.repair.realign import Pairing
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.languages import without_region
+from lingo_dm.core.languages import standard_code, without_region
 from lingo_dm.core.rows import SIDES
 
 Document = tuple[list[str], list[str]]
@@ -29,9 +29,8 @@ _WIDE_SPACE = re.compile(r"[^\S\n ]")  # sentencex 1.0 crashes on some, such as 
 # two sides would be cut differently. It is shown a capital for an opening mark, and a space for others.
 _OPENING_QUOTE = re.compile(r"""[„«「『]|(?<![^\s(])["“'‘»](?=\w)|(?<=[\u3000-\uffef])“""")
 _OTHER_QUOTE = re.compile(r"""["“”»」』]|(?<!\w)['‘’]|['‘’](?!\w)""")
-# Thai and Lao have no full stop. A space ends a sentence or a clause, and only alignment shows which.
+# Thai and Lao have no full stop. A space ends a sentence or a clause, and cutting there gives wrong pairs.
 _UNMARKED = ("th", "lo")
-_THAI_SPACE = re.compile(r"""(?<=[\u0e00-\u0eff"”])\s+(?=["“]?[\u0e00-\u0eff])""")
 # Marks that never open; those that may, if they stand between a sentence and a space; and French spacing.
 _CLOSING_MARKS = re.compile(r"""(?:[”’)」』）]|(?<=\S)["'“‘«»›‹]+(?![^\s,.)])|\s?»(?![^\s,.]))+\.?""")
 _WIDEST_WRAP = 132  # characters; no editor or mail program wraps at more
@@ -46,6 +45,11 @@ def split_sentences(rows: pa.Table, files: list[tuple[str, str]], src_lang: str,
     in_table = np.array([src == tgt for src, tgt in files], bool)[rows["file"].to_numpy()]
     starts = np.flatnonzero(in_table | (np.diff(rows["doc"].to_numpy(), prepend=-1) != 0))
     texts, codes = [rows[side].to_pylist() for side in SIDES], list(map(without_region, (src_lang, tgt_lang)))
+    if unmarked := [code for code in codes if standard_code(code) in _UNMARKED]:
+        raise LingoError(
+            f"Text in {unmarked[0]!r} does not mark where sentences end, so it cannot be split safely. Use "
+            "its paragraphs whole, or split it with a tool for that language and align the sentences."
+        )
     sentences: list[tuple[str | None, str | None]] = []
     origins: list[tuple[int, int, int]] = []  # the source's row, the target's row, and the unit
     for unit, (start, stop) in enumerate(pairwise([*starts.tolist(), len(rows)])):
@@ -100,8 +104,7 @@ def _split(paragraph: str, language: str) -> list[str]:
     from sentencex import get_sentence_boundaries
 
     shown = _OTHER_QUOTE.sub(" ", _OPENING_QUOTE.sub("A", _WIDE_SPACE.sub(" ", paragraph)))
-    spaces = _THAI_SPACE.finditer(paragraph) if language in _UNMARKED else ()
-    ends = [0, len(paragraph), *(space.start() for space in spaces)]
+    ends = [0, len(paragraph)]
     for sentence in get_sentence_boundaries(language, shown):
         start, stop = sentence["start_index"], sentence["end_index"]
         ends.append(_past_closing_marks(paragraph, start + len(shown[start:stop].rstrip())))

@@ -100,7 +100,6 @@ def test_a_blank_line_in_a_cell_ends_a_sentence(tmp_path):
         ("en", ['"It rains.', 'We stay."', '"Why?" he said.', "Nobody knew.", "We left.", '"Go."']),
         ("de", ["„Es regnet.", "Wir bleiben.“", "„Warum?“, sagte er.", "»Geh.«", "Er ging."]),
         ("fr", ["« Il pleut.", "Nous restons. »", "« Pourquoi ? » dit-il.", "Il partit."]),
-        ("th", ["วันนี้ฝนตกหนักมากตั้งแต่เช้าจนถึงเย็น", "พวกเราจึงอยู่บ้านและอ่านหนังสือทั้งวัน"]),
         ("zh", ["“下雨了。", "我们留下。”", "“走吧。”", "他走了。"]),
     ],
 )
@@ -165,3 +164,10 @@ def test_news_loses_no_character_and_most_pairs_come_back(tmp_path, corpora, nam
     whole = kept[kept.src.isin(truth) & kept.tgt.isin(tgt)]
     assert len(whole) > 0.8 * len(src)
     assert (whole.src.map(truth) == whole.tgt).mean() > 0.995
+
+
+@pytest.mark.parametrize("language", ["th", "tha_Thai", "lo"])
+def test_a_language_without_full_stops_is_refused(tmp_path, language):
+    corpus = Corpus([("It rains. We stay.", "ฝนตก เราอยู่บ้าน")], split_sentences=True, tgt_lang=language)
+    with pytest.raises(LingoError, match="does not mark where sentences end"):
+        prepared(tmp_path, corpus)
