@@ -34,7 +34,7 @@ def measure_preparing(prefix: str, cache: str) -> dict:
     elapsed = seconds(dm.prepare_data)
     busy, memory = (time.process_time() - cpu) / elapsed, peak[0]
     report = dm.report.to_dict()
-    disk = sum(path.stat().st_size for path in Path(report["folder"]).rglob("*")) / 1e9
+    disk = sum(path.stat().st_size for path in Path(cache).glob("*/*")) / 1e9
     found = {"repaired": report["sources"][0]["repaired"], "left_out": report["dropped"].get("unaligned", 0)}
     return {"seconds": elapsed, "cores": busy, "memory": memory, "disk": disk, **found}
 
@@ -98,7 +98,7 @@ def main(prefix: str) -> None:
         "seconds": "prepare, seconds",
         "cores": "cores busy",
         "memory": "peak private memory, GB",
-        "disk": "prepared folder, GB",
+        "disk": "the cache, GB",
         "repaired": "pairs made anew",
         "left_out": "lines left out",
         "rank": "a rank's private memory for the data, GB",
