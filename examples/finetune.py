@@ -2,6 +2,7 @@
 
 python -m examples.finetune fit --config configs/finetune_t5.yaml
 python -m examples.finetune fit --config configs/finetune_llm.yaml
+python -m examples.finetune predict --config CONFIG --ckpt_path CHECKPOINT --data.predict IN > OUT
 """
 
 import torch
@@ -11,6 +12,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from lingo_dm import Batch, NMTDataModule
+from lingo_dm.cli.trainer import TranslationWriter
 from lingo_dm.model.metrics import Scoreboard
 
 
@@ -46,9 +48,9 @@ class FineTuner(LightningModule):
             do_sample=False,
             pad_token_id=batch.tgt_pad_id,
         )
-        return self.trainer.datamodule.tgt_vocab.decode(
-            ids[:, batch.src.size(1) :] if self.decoder_only else ids
-        )
+        answers = ids[:, batch.src.size(1) :] if self.decoder_only else ids
+        # A language model may write line breaks, and each translation must stay one line.
+        return [" ".join(text.split()) for text in self.trainer.datamodule.tgt_vocab.decode(answers)]
 
     def validation_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
         if len(batch.index):
@@ -78,5 +80,16 @@ class FineTuner(LightningModule):
         return torch.optim.AdamW(self.parameters(), self.hparams.learning_rate)
 
 
+class CLI(LightningCLI):
+    """`predict` writes a line for each input line to standard output."""
+
+    def before_instantiate_classes(self) -> None:
+        if self.subcommand == "predict":  # the bar would go there too
+            self.config.predict.trainer.enable_progress_bar = False
+
+    def before_predict(self) -> None:
+        self.trainer.callbacks.append(TranslationWriter(None))
+
+
 if __name__ == "__main__":
-    LightningCLI(FineTuner, NMTDataModule)
+    CLI(FineTuner, NMTDataModule)

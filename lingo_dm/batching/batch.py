@@ -40,6 +40,12 @@ class Batch:
     def __getitem__(self, name: str) -> Tensor:
         return (vars(self).get("_inputs") or self.framing.model_inputs(self))[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.keys()
+
+    def items(self) -> Iterable[tuple[str, Tensor]]:
+        return self.framing.model_inputs(self).items()
+
     @property
     def src_padding_mask(self) -> Tensor:
         """True at padding, as `nn.Transformer` takes it."""

@@ -96,10 +96,19 @@ def with_tokenizer(trained: Vocabs, model: PretrainedModel | None) -> Vocabs:
             f"{len(trained.src):,} tokens. {model.name} has {len(model.vocabs.src):,}, and gives other ids. "
             "Give the first as `pretrained`, with any tokens that were added to it."
         )
-    for name, now in (model.vocabs.pretrained or {}).items():
-        if name != "tokenizer" and saved[name] != now:
+    now = model.vocabs.pretrained or {}
+    for name in ("special_tokens", "chat_template"):
+        if saved[name] and now[name] and saved[name] != now[name]:
+            raise LingoError(
+                f"These weights were trained with another pretrained tokenizer: {saved['tokenizer']} then "
+                f"differed in its {name.replace('_', ' ')} from {model.name} now. Give it as `pretrained`, "
+                "with the changes that were made to it."
+            )
+    for name in ("prompt", "decoder_only", "chat"):
+        if saved[name] != now[name]:
             warnings.warn(
-                f"These weights were trained with pretrained.{name}={saved[name]!r}, but it is now {now!r}.",
+                f"These weights were trained with pretrained.{name}={saved[name]!r}, but it is now "
+                f"{now[name]!r}.",
                 LingoWarning,
                 stacklevel=1,
             )

@@ -45,6 +45,7 @@ class NMTDataModule(DataSettings, LightningDataModule):
 
     _prepared: Prepared | None = None
     _prepared_with: tuple[object, ...] = ()  # the normalizers of its text
+    _encoded_with: object = None  # the content of a pretrained tokenizer, which its user may change
     _just_prepared = False
     _restored: Vocabs | None = None  # from a checkpoint
     _position: dict[str, Any] | None = None  # from a checkpoint, until a loader takes it up
@@ -140,12 +141,18 @@ class NMTDataModule(DataSettings, LightningDataModule):
                     warnings.warn(warning, LingoWarning, stacklevel=4)
             self._datasets = {}
         self._prepared, self._prepared_with = prepared, self.normalizers(self._required_vocabs())
+        self._encoded_with = self._tokenizer_content()
         return prepared
+
+    def _tokenizer_content(self) -> object:
+        return (model := self.pretrained_model) and [vocab.cache_version for vocab in model.vocabs]
 
     @property
     def _data(self) -> Prepared:
-        """Prepared on first use, and again for a checkpoint that wants it otherwise."""
+        """Prepared on first use, and again if the tokenizer or a checkpoint wants it otherwise."""
         prepared, required = self._prepared or self._prepare(), self._required_vocabs()
+        if self._encoded_with != self._tokenizer_content():
+            return self._prepare()
         if required is None:
             return prepared
         had, wanted = (self.recipe(vocabs).uses_pieces for vocabs in (prepared.vocabs, required))

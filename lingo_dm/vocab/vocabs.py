@@ -20,7 +20,8 @@ class Vocabs(_Sides):
     Attributes:
         directions: The source and target languages that were trained on; empty if they are not known.
         normalize: The `normalize` of the training text.
-        pretrained: For a pretrained tokenizer, the PretrainedOptions in plain types, with defaults filled in.
+        pretrained: For a pretrained tokenizer, the PretrainedOptions in plain types, with defaults filled in,
+            and digests of its special tokens and its chat template.
     """
 
     directions: tuple[tuple[str, str], ...] = ()

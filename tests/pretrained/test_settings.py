@@ -322,3 +322,35 @@ def test_a_bare_sentencepiece_model_beside_a_tokenizer(tmp_path, model_folder):
 def test_export_writes_the_text_without_prompts(tmp_path, model_folder):
     data_of(tmp_path, model_folder("qwen"), 5).export(tmp_path / "out")
     assert (tmp_path / "out/train.en-de.en").read_text().splitlines() == [src for src, _ in toy_pairs(5)]
+
+
+@pytest.mark.parametrize("is_prepared", [False, True])
+def test_the_tokenizer_may_be_changed_in_place(tmp_path, model_folder, is_prepared):
+    dm = data_of(tmp_path, model_folder("qwen"), 30)
+    if is_prepared:
+        dm.prepare_data()
+    dm.tokenizer.add_tokens(["translate English"])
+    dm.tokenizer.add_special_tokens({"pad_token": "[PAD]"})
+    dm.tokenizer.chat_template = "Hello " + dm.tokenizer.chat_template
+    changed = shutil.copytree(model_folder("qwen"), tmp_path / "changed")
+    dm.tokenizer.save_pretrained(changed)
+    pairs = list(zip(dm.train_dataset.src_sentences, dm.train_dataset.tgt_sentences, strict=True))
+    assert unpadded_rows(dm.train_dataloader()) == list(expected_rows(changed, pairs))
+    assert dm.src_vocab.pad_id == dm.tokenizer.pad_token_id
+    fresh = data_of(tmp_path, model_folder("qwen"), 30)  # from the same cache
+    assert unpadded_rows(fresh.train_dataloader()) == list(expected_rows(model_folder("qwen"), pairs))
+
+
+def test_an_encoder_alone_does_not_say_the_kind_of_model(tmp_path, model_folder):
+    folder = shutil.copytree(model_folder("gpt2"), tmp_path / "encoder")
+    hf.AutoTokenizer.from_pretrained(folder).save_pretrained(folder)
+    hf.RobertaConfig(architectures=["RobertaForMaskedLM"]).save_pretrained(folder)
+    with pytest.raises(LingoError, match="decoder_only"):
+        data_of(tmp_path, folder, 30).prepare_data()
+    assert len(data_of(tmp_path, PretrainedOptions(folder, decoder_only=False), 30).train_dataset) == 30
+
+
+def test_a_batch_answers_as_transformers_own_does(tmp_path, model_folder):
+    batch = next(iter(data_of(tmp_path, model_folder("gpt2"), 30).train_dataloader()))
+    assert "labels" in batch and "decoder_input_ids" not in batch
+    assert [name for name, one in batch.items() if one is batch[name]] == list(batch.keys())

@@ -117,6 +117,22 @@ def test_another_tokenizer_is_refused(tmp_path, model_folder):
         quiet_trainer(tmp_path, max_steps=3).fit(Recorder(), data_of(tmp_path, tokenizer, 30), ckpt_path=path)
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("eos_token", "<|endoftext|>"),
+        ("chat_template", "{% for m in messages %}{{ m.content }}\n{% endfor %}"),
+    ],
+)
+def test_the_same_tokens_put_together_otherwise_are_refused(tmp_path, model_folder, name, value):
+    dm = data_of(tmp_path, model_folder("qwen"), 30)
+    setattr(dm.tokenizer, name, value)
+    path = checkpoint_of(tmp_path, dm)
+    with pytest.raises(LingoError, match="differed in its"):
+        NMTDataModule.load_from_checkpoint(path)
+    assert NMTDataModule.load_from_checkpoint(path, pretrained=dm.tokenizer).vocabs == dm.vocabs
+
+
 def test_weights_and_data_of_different_kinds_do_not_meet(tmp_path, model_folder):
     path = checkpoint_of(tmp_path, module_of(tmp_path, 30))
     with pytest.raises(LingoError, match="vocabulary of its own"):
@@ -178,6 +194,10 @@ def test_the_configs_on_the_command_line(tmp_path, model_folder, config, kind, r
     loaded = NMTDataModule.load_from_checkpoint(path, weights_only=True)
     steps = len(BucketBatchSampler(loaded.train_dataset, 256, rank=0, world_size=ranks))
     assert len(loaded.train_dataset) == 60 and torch.load(path, weights_only=True)["global_step"] == steps
+    if ranks == 1:
+        (tmp_path / "new.en").write_text("Anna sees hats.\n\nBen\n")
+        arguments = "--config=run.yaml", f"--ckpt_path={path}", "--data.predict=new.en"
+        assert python("-m", "examples.finetune", "predict", *arguments, cwd=tmp_path).stdout.count("\n") == 3
 
 
 def test_prepare_on_the_command_line(tmp_path, model_folder):

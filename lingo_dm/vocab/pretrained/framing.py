@@ -190,8 +190,7 @@ def _tags(vocab: PretrainedVocab, direction: Direction) -> list[str]:
     if tags and tags[0] not in vocab:
         raise LingoError(
             f"The pretrained tokenizer has no token {tags[0]} for a corpus's tag. Leave the tag out; or call "
-            f"tokenizer.add_tokens([{tags[0]!r}], special_tokens=True), resize the model's embeddings, and "
-            "give that tokenizer as `pretrained`."
+            f"dm.tokenizer.add_tokens([{tags[0]!r}], special_tokens=True) and resize the model's embeddings."
         )
     return tags
 

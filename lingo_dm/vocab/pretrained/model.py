@@ -1,13 +1,17 @@
 """Loading a tokenizer, and choosing the framing that its model needs. No repository's code is ever run."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import xxhash
+
 from lingo_dm.core.errors import LingoError, import_extra
 from lingo_dm.core.languages import UNNAMED, belongs_to, is_well_known
 from lingo_dm.sources.class_path import IN_MEMORY
+from lingo_dm.vocab.pretrained.encoding import TOKENIZER_LOCK
 from lingo_dm.vocab.pretrained.framing import DecoderOnlyFraming, EncoderDecoderFraming, own_frames
 from lingo_dm.vocab.pretrained.languages import language_tokens, model_code, sets_languages
 from lingo_dm.vocab.pretrained.options import PretrainedOptions
@@ -29,36 +33,67 @@ class PretrainedModel:
         self.tokenizer = tokenizer
         if tokenizer.eos_token is None:
             raise LingoError(f"{self.name} has no end token, so its model cannot write a translation.")
-        codes = language_tokens(tokenizer) if sets_languages(tokenizer) else {}
         if is_ours:  # ready for the user's own calls
             tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
             with suppress(LingoError):  # the corpora may name their languages themselves
-                if codes:
+                if sets_languages(tokenizer):
+                    codes = language_tokens(tokenizer)
                     tokenizer.src_lang, tokenizer.tgt_lang = (model_code(one, codes) for one in usual[:2])
+        self._config = _config(options.name)
+        self._state: object = None
+        self._follow_tokenizer()
+
+    @property
+    def vocabs(self) -> Vocabs:
+        self._follow_tokenizer()
+        return self._vocabs
+
+    @property
+    def framing(self) -> EncoderDecoderFraming | DecoderOnlyFraming:
+        self._follow_tokenizer()
+        return self._framing
+
+    def _follow_tokenizer(self) -> None:
+        """Users add tokens, a pad token or a chat template to `dm.tokenizer` at any time."""
+        tokenizer = self.tokenizer
+        with TOKENIZER_LOCK:
+            state = repr(
+                [tokenizer.all_special_tokens, tokenizer.special_tokens_map, tokenizer.chat_template]
+            )
+            state += str(len(tokenizer.added_tokens_decoder))
+        if state == self._state:
+            return
         src = PretrainedVocab(tokenizer, is_target=False)
         # Only Marian's tokenizer cuts the two sides differently.
         tgt = PretrainedVocab(tokenizer, is_target=True) if hasattr(tokenizer, "spm_target") else src
-        self.vocabs = Vocabs(src, tgt)
-        self.framing = self._framing(src, list(codes)[:2])
-        frames = own_frames(tokenizer, *list(codes)[:2])
+        some_codes = sorted(language_tokens(tokenizer))[:2] if sets_languages(tokenizer) else []
+        frames = own_frames(tokenizer, *some_codes)
+        framing = self._new_framing(src, (0 if frames[1].before else -1) if some_codes else None)
         for vocab in [src] if src is tgt else [src, tgt]:
             vocab.cache_version = vocab.content_digest(), frames
-        self.vocabs.pretrained = {
+        chat = isinstance(framing, DecoderOnlyFraming) and framing.chat
+        self._vocabs, self._framing, self._state = Vocabs(src, tgt), framing, state
+        self._vocabs.pretrained = {
             "tokenizer": self.name,
-            "prompt": self.framing.prompt,
-            "decoder_only": isinstance(self.framing, DecoderOnlyFraming),
-            "chat": getattr(self.framing, "chat", False),
+            "prompt": framing.prompt,
+            "decoder_only": isinstance(framing, DecoderOnlyFraming),
+            "chat": chat,
+            "special_tokens": _digest([src.eos_id, frames]),
+            "chat_template": _digest(tokenizer.chat_template) if chat else None,
         }
 
-    def _framing(
-        self, vocab: PretrainedVocab, some_codes: list[str]
+    def _new_framing(
+        self, vocab: PretrainedVocab, code_position: int | None
     ) -> EncoderDecoderFraming | DecoderOnlyFraming:
-        options, tokenizer, config = self.options, self.tokenizer, _config(self.options.name)
+        options, tokenizer, config = self.options, self.tokenizer, self._config
         decoder_only = options.decoder_only
         if decoder_only is None:
-            if config is None:
+            if config is None or _is_encoder_only(config):
+                problem = (
+                    "There is no model config beside" if config is None else "Only an encoder comes with"
+                )
                 raise LingoError(
-                    f"There is no model config beside {self.name} to say what kind of model it is. Give "
+                    f"{problem} {self.name}, so the kind of model is not known. Give "
                     "PretrainedOptions(..., decoder_only=True) for a language model, or decoder_only=False."
                 )
             decoder_only = not config.is_encoder_decoder
@@ -71,8 +106,7 @@ class PretrainedModel:
             chat = bool(tokenizer.chat_template) if options.chat is None else options.chat
             return DecoderOnlyFraming.of(vocab, options.prompt or TRANSLATE + ("" if chat else "\n"), chat)
         is_t5 = "T5" in type(tokenizer).__name__ or getattr(config, "model_type", "") in _T5_MODELS
-        position = (0 if own_frames(tokenizer, *some_codes)[1].before else -1) if some_codes else None
-        return EncoderDecoderFraming(options.prompt or (TRANSLATE if is_t5 else "{src}"), position)
+        return EncoderDecoderFraming(options.prompt or (TRANSLATE if is_t5 else "{src}"), code_position)
 
     def doubts(self, directions: Iterable[Direction]) -> Iterator[str]:
         """Warnings about training on these directions. Raises for one that the model cannot be told."""
@@ -127,3 +161,14 @@ def _config(name: str) -> Any:
         if name:
             return transformers.AutoConfig.from_pretrained(os.path.expanduser(name), trust_remote_code=False)
     return None
+
+
+def _is_encoder_only(config: Any) -> bool:
+    """As RoBERTa is. Its tokenizer may serve a model of either kind."""
+    if config.is_encoder_decoder or getattr(config, "is_decoder", False):
+        return False
+    return any(name.endswith("ForMaskedLM") for name in config.architectures or ())
+
+
+def _digest(value: object) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(value, sort_keys=True).encode())
