@@ -176,7 +176,7 @@ def test_the_unigram_search_finds_the_tokenizers_pieces(model_folder, kind):
     vocab = PretrainedVocab(tokenizer, False)
     found = vocab.encode_column(pa.array(texts)).to_pylist()
     assert found == tokenizer(texts, add_special_tokens=False).input_ids
-    assert vocab.encoder._fast._search
+    assert vocab.encoder._fast._unigram
 
 
 @pytest.mark.parametrize("kind", ["mbart50", "qwen", "llama", "marian", REAL[0]])

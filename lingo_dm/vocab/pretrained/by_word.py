@@ -1,11 +1,10 @@
 """Encoding each distinct word once, for the tokenizers that let no token cross a space."""
 
 import re
-import threading
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +12,14 @@ import pyarrow.compute as pc
 
 from lingo_dm.core.arrays import number_array, strings
 from lingo_dm.core.text import SPACE_MARK
-from lingo_dm.core.units import Units, ids_by_word, split_units
+from lingo_dm.core.units import UnitTable, ids_by_word
 from lingo_dm.vocab.pieces import PieceVocab
-from lingo_dm.vocab.pretrained.special_tokens import alias
+from lingo_dm.vocab.pretrained.special_tokens import ALIAS_START, alias
 from lingo_dm.vocab.pretrained.unigram import UnigramSearch, is_plain_unigram
 
 _RUN = 64  # words in one call: a call for each word costs as much again as encoding it
 _RUNS_AT_ONCE = 500  # the library's result takes about 100 bytes a token
-_MOST_REMEMBERED = 4_000_000  # words, about 200 MB
+_REMEMBERED = 1 << 20  # words, which take about 80 MB. Most of a shard's words stood in an earlier one
 
 # Steps of tokenizer.json that treat a word alike whatever its neighbours are, and those that cut at spaces.
 _LOCAL = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Precompiled", "Nmt"}
@@ -64,56 +63,58 @@ def _splits(step: dict[str, Any]) -> bool:
     return step["type"] in _SPLITTING or bool(step.get("split") or step.get("use_regex"))
 
 
+class _Words(NamedTuple):
+    """The words that have been encoded so far, by their numbers in the table."""
+
+    table: UnitTable
+    spellings: pa.Array
+    ids: pa.LargeListArray
+    is_open_ended: np.ndarray
+
+
 class WordEncoder:
     """For a `tokenizers.Tokenizer`. A word is encoded with the space before it, unless it opens the text."""
 
     def __init__(self, backend: Any, description: dict[str, Any]) -> None:
         self._backend = backend
         is_plain = is_plain_unigram(description, list(_steps(description["pre_tokenizer"])))
-        self._search = UnigramSearch(description["model"]["vocab"], backend.normalizer) if is_plain else None
+        self._unigram = UnigramSearch(description["model"]["vocab"], backend.normalizer) if is_plain else None
         added = backend.get_added_tokens_decoder()
         self._space_eaters = [number for number, token in added.items() if token.rstrip]
         self._separator = alias(2**32)
         backend.add_special_tokens([self._separator])
-        self._known = strings([]), pa.array([], pa.large_list(pa.int32()))
-        self._lock = threading.Lock()
+        self._idle: list[_Words] = []  # a thread takes one for itself
 
     def __call__(self, texts: pa.Array) -> tuple[pa.LargeListArray, np.ndarray]:
         """The ids, and the rows for which they may be wrong."""
-        distinct, indices, offsets = split_units(texts)
-        rows = np.flatnonzero(np.diff(offsets))
-        openers, indices[offsets[rows]] = np.unique(indices[offsets[rows]], return_inverse=True)
-        indices[offsets[rows]] += len(distinct)
-        first = distinct.take(openers)
-        words = Units(pa.concat_arrays([distinct, first]), indices, offsets)
-        if search := self._search:
-            word_ids = pa.concat_arrays([search(distinct, self._inner), search(first, self._each)])
-        else:
-            word_ids = pa.concat_arrays([self._inner(distinct), self._each(first)])
+        try:
+            seen = self._idle.pop()
+        except IndexError:
+            seen = _Words(UnitTable(_REMEMBERED), strings([]), self._each(strings([])), np.zeros(0, np.bool_))
+        new, indices, offsets = words = seen.table.split(texts)
+        old, new_ids = seen.table.count - len(new), self._search(new, self._in_runs)
+        spellings = pa.concat_arrays([seen.spellings[:old], new])
+        is_open_ended = np.append(seen.is_open_ended[:old], self._open_ended(new, new_ids))
 
+        rows = np.flatnonzero(np.diff(offsets))
         doubtful = pc.ends_with(texts, " ").to_numpy(zero_copy_only=False)
-        if (open_ended := self._open_ended(words.distinct, word_ids)).any():
-            places = open_ended[indices]
+        if is_open_ended.any():
+            places = is_open_ended[indices]
             places[offsets[rows + 1] - 1] = False  # no space follows a text's last word
             doubtful[np.searchsorted(offsets, np.flatnonzero(places), side="right") - 1] = True
-        return ids_by_word(words, word_ids), doubtful
+
+        openers, numbers = np.unique(indices[offsets[rows]], return_inverse=True)
+        indices[offsets[rows]] = len(spellings) + numbers
+        ids = pa.concat_arrays([seen.ids[:old], new_ids, self._search(spellings.take(openers), self._each)])
+        self._idle.append(_Words(seen.table, spellings, ids, is_open_ended))
+        return ids_by_word(words, ids), doubtful
+
+    def _search(self, words: pa.Array, otherwise: Callable[[pa.Array], pa.Array]) -> pa.LargeListArray:
+        return self._unigram(words, otherwise) if self._unigram else otherwise(words)
 
     def _each(self, texts: pa.Array) -> pa.LargeListArray:
         encodings = self._backend.encode_batch_fast(texts.to_pylist(), add_special_tokens=False)
         return pa.array([one.ids for one in encodings], pa.large_list(pa.int32()))
-
-    def _inner(self, words: pa.Array) -> pa.LargeListArray:
-        """Most of a shard's words stood in an earlier shard, so they are remembered."""
-        known, known_ids = self._known
-        places = pc.index_in(words, known)
-        is_new = places.is_null().to_numpy(zero_copy_only=False)
-        new = words.filter(is_new)
-        new_ids = self._in_runs(new)
-        with self._lock:
-            if len(self._known[0]) < _MOST_REMEMBERED:
-                self._known = tuple(map(pa.concat_arrays, zip(self._known, (new, new_ids), strict=True)))  # type: ignore[assignment]
-        order = np.where(is_new, len(words) - len(new) + is_new.cumsum(), (~is_new).cumsum()) - 1
-        return pa.concat_arrays([known_ids.take(places.drop_null()), new_ids]).take(order)
 
     def _in_runs(self, words: pa.Array) -> pa.LargeListArray:
         """A special token follows each word, which keeps them apart and shows where their ids end."""
@@ -159,7 +160,7 @@ class PieceEncoder:
         self._ids = np.array([ids.get(piece, -1) for piece in self._pieces.tokens], np.int32)
         self._ids[self._pieces.unk_id] = -1  # the table may hold a character that SentencePiece lacks
         # Added tokens, Marian's >>de<<, aliases and loose white space are for the tokenizer itself.
-        unusual = [*map(re.escape, added), "^>>", alias(0)[:-2], r"^ | $|  |[\n\t\r]"]
+        unusual = [*map(re.escape, added), "^>>", ALIAS_START, r"^ | $|  |[\n\t\r]"]
         self._unusual = "|".join(unusual)
 
     def __call__(self, texts: pa.Array) -> tuple[pa.LargeListArray, np.ndarray]:

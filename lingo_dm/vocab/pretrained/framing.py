@@ -36,28 +36,30 @@ _WORD = "a"  # stands in for it, to see what the tokenizer puts around a text
 
 
 @dataclass  # not frozen: Lightning rebuilds the dataclasses in a batch to change its precision
-class EncoderDecoderFraming(Framing):
-    """The source and the target, as `tokenizer(prompt, text_target=target)` gives them.
-
-    Attributes:
-        code_position: Where the target's language code stands in the labels: 0, -1 or nowhere.
-    """
-
+class _Prompted(Framing):
     prompt: str
-    code_position: int | None = None
     uses_lengths = True
 
     @property
     def columns(self) -> list[str]:  # type: ignore[override]
         return columns_in(self.prompt)
 
+
+@dataclass
+class EncoderDecoderFraming(_Prompted):
+    """The source and the target, as `tokenizer(prompt, text_target=target)` gives them.
+
+    Attributes:
+        code_position: Where the target's language code stands in the labels: 0, -1 or nowhere.
+    """
+
+    code_position: int | None = None
+
     def frames(self, vocabs: Any, direction: Direction) -> tuple[Frame, Frame]:
         vocab, tokenizer = vocabs.src, vocabs.src.tokenizer
         for_direction(self.prompt, direction)  # fails early if it cannot be filled
-        codes, opening = (
-            language_tokens(tokenizer),
-            [vocab.token_to_id(tag) for tag in _tags(vocab, direction)],
-        )
+        codes = language_tokens(tokenizer)
+        opening = [vocab.token_to_id(tag) for tag in _tags(vocab, direction)]
         if sets_languages(tokenizer):
             src, tgt = own_frames(tokenizer, *(model_code(language, codes) for language in direction[:2]))
         else:
@@ -93,7 +95,7 @@ class EncoderDecoderFraming(Framing):
 
 
 @dataclass
-class DecoderOnlyFraming(Framing):
+class DecoderOnlyFraming(_Prompted):
     """One sequence: the prompt, the answer with its end token, and what a chat template writes after that.
 
     The source side holds the prompt and the target side the answer, which alone has labels.
@@ -103,20 +105,15 @@ class DecoderOnlyFraming(Framing):
         has_answers: False for sentences to translate: the sequence is then the left-padded prompt.
     """
 
-    prompt: str
     chat: bool
     trailer: tuple[int, ...] = ()
     has_answers: bool = True
-    uses_lengths = pads_source_left = True
+    pads_source_left = True
 
     @classmethod
     def of(cls, vocab: PretrainedVocab, prompt: str, chat: bool) -> "DecoderOnlyFraming":
         rest = _ending(vocab, in_chat(vocab.tokenizer, [_TEXT])[1] if chat else "")[1]
         return cls(prompt, chat, tuple(vocab.encoder.encode([rest])[0][1:]))
-
-    @property
-    def columns(self) -> list[str]:  # type: ignore[override]
-        return columns_in(self.prompt)
 
     def without_targets(self) -> "DecoderOnlyFraming":
         return replace(self, has_answers=False)
@@ -217,7 +214,7 @@ def _tail(vocab: PretrainedVocab, template: Template, values: dict[str, Any]) ->
 
 
 def _sizes(vocab: PretrainedVocab, texts: pa.Array) -> np.ndarray:
-    return np.diff(vocab.encode_column(texts).offsets.to_numpy())
+    return SideIds(vocab.encode_column(texts)).lengths
 
 
 def _continuing(

@@ -11,12 +11,12 @@ import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-_SECRET = f"q{secrets.token_hex(6)}"  # lower-case ASCII, which every normalizer leaves alone
-ALIAS = re.compile(f"{_SECRET}(\\d+)z")
+ALIAS_START = f"q{secrets.token_hex(6)}"  # lower-case ASCII, which every normalizer leaves alone
+ALIAS = re.compile(f"{ALIAS_START}(\\d+)z")
 
 
 def alias(number: int) -> str:
-    return f"{_SECRET}{number}z"
+    return f"{ALIAS_START}{number}z"
 
 
 def with_aliases(text: str, special: Mapping[str, int]) -> str:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from lingo_dm.core.arrays import kernel, number_array, strings, text_buffers
 from lingo_dm.core.text import SPACE_MARK
 from lingo_dm.vocab.pieces import completed
-from lingo_dm.vocab.pretrained.special_tokens import ALIAS, alias
+from lingo_dm.vocab.pretrained.special_tokens import ALIAS, ALIAS_START
 
 _NEAR_TIE = 1e-6  # in log probability; far above the rounding of float64
 _JAMO = range(0x1100, 0x1200)  # the letters that NFC joins, though they are no marks
@@ -48,9 +48,7 @@ class UnigramSearch:
         if not (self._has_mark and len(words)):
             return otherwise(words)
         data, offsets = text_buffers(words)
-        done = ~pc.match_substring_regex(words, f"{SPACE_MARK}|{alias(0)[:-2]}").to_numpy(
-            zero_copy_only=False
-        )
+        done = ~pc.match_substring_regex(words, f"{SPACE_MARK}|{ALIAS_START}").to_numpy(zero_copy_only=False)
         ids, ends = _search(data, offsets, _MARK_BYTES, self._edges, self._pieces, self._scores, done)
         found = pa.LargeListArray.from_arrays(number_array(np.append(0, ends[done])), number_array(ids))
         return completed(found, done, words, otherwise)
