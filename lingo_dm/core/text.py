@@ -33,6 +33,20 @@ def squeeze_spaces(texts: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndar
 
 
 @kernel
+def _may_change(data: np.ndarray, at: np.uint64, stop: np.uint64) -> bool:
+    """Without a branch, so that the processor tests many bytes at once."""
+    one = np.uint64(1)
+    if at == stop or data[at] == 32 or data[stop - one] <= 32:
+        return True
+    found = False
+    for position in range(at, stop - one):
+        byte, following = data[position], data[position + one]
+        found |= (byte < 32) | (byte == 0xC2) | (byte >= 0xE1) & (byte <= 0xE3) & (following <= 0x9A)
+        found |= (byte == 32) & (following == 32)
+    return found
+
+
+@kernel
 def _squeeze(
     data: np.ndarray, offsets: np.ndarray, out: np.ndarray, out_offsets: np.ndarray, changed: np.ndarray
 ) -> None:
@@ -40,6 +54,10 @@ def _squeeze(
     for row in range(len(changed)):
         at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
         after_space, first = True, size
+        if not _may_change(data, at, stop):
+            for position in range(stop - at):
+                out[size + position] = data[at + position]
+            size, at, after_space = size + (stop - at), stop, False
         while at < stop:
             byte = data[at]
             if byte < 32 or byte == 0xC2 or 0xE1 <= byte <= 0xE3:

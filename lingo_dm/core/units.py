@@ -21,66 +21,128 @@ class Units(NamedTuple):
 
 def split_units(texts: pa.Array | pa.ChunkedArray, by_character: bool = False) -> Units:
     """Split squeezed texts at spaces, or into characters."""
-    data, offsets = text_buffers(texts)
-    span = data[offsets[0] : offsets[-1]]
-    most = len(span) if by_character else int(np.count_nonzero(span == 32)) + len(offsets)
-    spellings, indices = np.empty(len(span), np.uint8), np.empty(most, np.int32)
-    row_offsets = np.zeros(len(offsets), np.int64)
-    # A table that fits the processor's cache is twice as fast, so start with one and grow if it fills.
-    count, room = -1, min(1 << most.bit_length(), _USUAL_DISTINCT)
-    while count < 0:
-        table, spelling_offsets = np.zeros(2 * room, np.uint32), np.zeros(room + 1, np.int64)
-        count = _split(data, offsets, by_character, table, spellings, spelling_offsets, indices, row_offsets)
-        room *= 4
-    distinct = text_array(spellings[: spelling_offsets[count]].copy(), spelling_offsets[: count + 1].copy())
-    return Units(distinct, indices[: row_offsets[-1]], row_offsets)
+    return UnitTable(_USUAL_DISTINCT).split(texts, by_character)
+
+
+class UnitTable:
+    """Numbers the units of one column after another, and starts again from 0 when it is full.
+
+    A unit is known by a hash of 96 bits: comparing its bytes would double the time.
+    """
+
+    def __init__(self, room: int) -> None:
+        self._room, self._slots, self.count = room, np.zeros((0, 2), np.uint64), 0
+
+    def split(self, texts: pa.Array | pa.ChunkedArray, by_character: bool = False) -> Units:
+        """`distinct` has only the new units, which are the last of the table's `count`."""
+        data, offsets = text_buffers(texts)
+        data = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(16, np.uint8)])
+        eights = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))  # the eight bytes at each position
+        offsets = offsets - offsets[0]
+        most = len(data) if by_character else int(np.count_nonzero(data == 32)) + len(offsets)
+        indices, row_offsets = np.empty(most, np.int32), np.zeros(len(offsets), np.int64)
+        scratch = np.empty((4, np.diff(offsets).max(initial=0) + 2), np.uint64)
+        room = min(1 << most.bit_length(), self._room)  # a small table stays in the processor's cache
+        while True:
+            spans = np.empty((2, min(most, len(self._slots) // 2 - self.count)), np.int64)
+            state = self._slots, self.count, scratch, spans
+            new = _split(data, eights, offsets, by_character, *state, indices, row_offsets)
+            if new >= 0:
+                break
+            self._slots, self.count, room = np.zeros((2 * room, 2), np.uint64), 0, 4 * room
+        self.count += new
+        edges = np.concatenate([np.zeros(1, np.int64), spans[1, :new].cumsum()])
+        spellings = np.empty(edges[-1], np.uint8)
+        copy_runs(data, spans[0], spellings, edges[:-1], edges[1:])
+        return Units(text_array(spellings, edges), indices[: row_offsets[-1]], row_offsets)
+
+
+@kernel
+def _first_bytes(eight: np.uint64, count: np.uint64) -> np.uint64:
+    half = min(count, np.uint64(8)) * np.uint64(4)  # in two shifts, since one of 64 bits is undefined
+    return eight & ~(~np.uint64(0) << half << half)
+
+
+@kernel
+def _mixed(value: np.uint64) -> np.uint64:
+    value *= np.uint64(GOLDEN_RATIO)
+    return (value ^ value >> np.uint64(32)) * np.uint64(GOLDEN_RATIO)
+
+
+@kernel
+def _hash(eights: np.ndarray, at: np.uint64, size: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """64 bits, and 32 more. Up to 16 bytes take no branch."""
+    eight, half = np.uint64(8), np.uint64(32)
+    first = _first_bytes(eights[at], size)
+    part = _first_bytes(eights[at + eight], size - min(size, eight))
+    code, check, done = _mixed(_mixed(first) + size ^ part), first + part, eight + eight
+    while done < size:
+        part = _first_bytes(eights[at + done], size - done)
+        code, check, done = _mixed(code ^ code >> half ^ part), _mixed(check) + part, done + eight
+    return code, check * np.uint64(GOLDEN_RATIO) >> half
 
 
 @kernel
 def _split(
     data: np.ndarray,
+    eights: np.ndarray,
     offsets: np.ndarray,
     by_character: bool,
-    table: np.ndarray,
-    spellings: np.ndarray,
-    spelling_offsets: np.ndarray,
+    slots: np.ndarray,
+    known: int,
+    scratch: np.ndarray,
+    spans: np.ndarray,
     indices: np.ndarray,
     row_offsets: np.ndarray,
 ) -> int:
-    one, mask, multiplier = np.uint64(1), np.uint64(len(table) - 1), np.uint64(GOLDEN_RATIO)
-    count = units = 0
+    """The number of new units, whose starts and sizes go to `spans`; -1 if they do not fit.
+
+    A slot holds the hash, and in its last 32 bits the unit's number plus 1. Each row takes four short
+    loops, the third of which only loads the slots: the processor then waits for all of them at once.
+    """
+    if not len(slots):
+        return -1
+    ends, codes, checks, loaded = scratch[0], scratch[1], scratch[2], scratch[3]
+    one, half, gap = np.uint64(1), np.uint64(32), np.uint64(not by_character)
+    new, units, mask = 0, np.uint64(0), np.uint64(len(slots) - 1)
     for row in range(len(offsets) - 1):
-        at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-        while at < stop:
-            start, code = at, np.uint64(data[at]) * multiplier
-            at += one
-            while at < stop and ((data[at] & 0xC0) == 0x80 if by_character else data[at] != 32):
-                code = (code ^ np.uint64(data[at])) * multiplier
-                at += one
-            size, slot = at - start, (code >> np.uint64(32)) & mask
-            while table[slot]:
-                known = np.uint64(spelling_offsets[table[slot] - 1])
-                if np.uint64(spelling_offsets[table[slot]]) - known == size:
-                    same = np.uint64(0)
-                    while same < size and spellings[known + same] == data[start + same]:
-                        same += one
-                    if same == size:
-                        break
+        start, stop, count = np.uint64(offsets[row]), np.uint64(offsets[row + 1]), one
+        is_end = False
+        for position in range(start + one, stop):
+            byte, ends[count] = data[position], position
+            is_end = byte & 0xC0 != 0x80 if by_character else (byte == 32) & (not is_end)  # no word is empty
+            count += np.uint64(is_end)
+        ends[0], ends[count] = start - gap, stop
+        count -= np.uint64(ends[count - one] + gap >= stop)  # an empty text, or one that ends in a space
+        for unit in range(count):
+            at = ends[unit] + gap
+            codes[unit], checks[unit] = _hash(eights, at, ends[unit + one] - at)
+        for unit in range(count):
+            loaded[unit] = slots[codes[unit] >> half & mask, 1]
+        for unit in range(count):
+            code, check, slot = codes[unit], checks[unit], codes[unit] >> half & mask
+            while slots[slot, 1] and slots[slot, 0] ^ code | slots[slot, 1] >> half ^ check:
                 slot = (slot + one) & mask
-            if not table[slot]:
-                if count + 1 == len(spelling_offsets):
+            if not slots[slot, 1]:
+                if new == spans.shape[1]:
                     return -1
-                end = spelling_offsets[count]
-                for position in range(start, at):
-                    spellings[end] = data[position]
-                    end += 1
-                count += 1
-                table[slot], spelling_offsets[count] = count, end
-            indices[units] = table[slot] - 1
-            units += 1
-            at += np.uint64(not by_character)
+                spans[0, new], spans[1, new] = ends[unit] + gap, ends[unit + one] - ends[unit] - gap
+                new += 1
+                slots[slot, 0], slots[slot, 1] = code, check << half | np.uint64(known + new)
+            indices[units] = np.int32(slots[slot, 1]) - 1
+            units += one
         row_offsets[row + 1] = units
-    return count
+    return new
+
+
+@kernel
+def copy_runs(
+    values: np.ndarray, offsets: np.ndarray, out: np.ndarray, starts: np.ndarray, stops: np.ndarray
+) -> None:
+    for row in range(len(starts)):
+        source, target = np.uint64(offsets[row]), np.uint64(starts[row])  # unsigned, so it is vectorized
+        for position in range(stops[row] - starts[row]):
+            out[target + np.uint64(position)] = values[source + np.uint64(position)]
 
 
 def ids_by_word(words: Units, word_ids: pa.LargeListArray) -> pa.LargeListArray:

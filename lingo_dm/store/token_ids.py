@@ -12,8 +12,9 @@ import xxhash
 
 from lingo_dm.core.arrays import kernel
 from lingo_dm.core.rows import SIDES, carried_columns
+from lingo_dm.core.units import copy_runs
 from lingo_dm.vocab import Frame, Framing
-from lingo_dm.vocab.framing import SideIds, copy_runs
+from lingo_dm.vocab.framing import SideIds
 
 # A pair's source ids begin at `start`, and its target ids follow them, so one cache miss fetches both.
 # `src` and `tgt` are their lengths, frames included; `row` is where its text is.

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.core.arrays import kernel, number_array
+from lingo_dm.core.arrays import number_array
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import carried_columns
+from lingo_dm.core.units import copy_runs
 from lingo_dm.vocab.base import Vocab
 from lingo_dm.vocab.tags import Direction, opening_tags
 from lingo_dm.vocab.vocabs import Vocabs
@@ -64,15 +65,6 @@ def trimmed(ids: pa.LargeListArray, head: np.ndarray | int, tail: np.ndarray | i
     values = np.empty(edges[-1], np.int32)
     copy_runs(ids.values.to_numpy(), starts, values, edges[:-1], edges[1:])
     return pa.LargeListArray.from_arrays(number_array(edges), number_array(values))
-
-
-@kernel
-def copy_runs(
-    values: np.ndarray, offsets: np.ndarray, out: np.ndarray, starts: np.ndarray, stops: np.ndarray
-) -> None:
-    for row in range(len(starts)):
-        for position in range(stops[row] - starts[row]):
-            out[starts[row] + position] = values[offsets[row] + position]
 
 
 def round_up(width: Any, multiple: int) -> Any:

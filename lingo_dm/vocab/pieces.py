@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence, Sized
 from functools import cached_property
 from itertools import compress, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ import sentencepiece as spm
 
 from lingo_dm.core.arrays import strings, text_buffers
 from lingo_dm.core.text import SPACE_MARK
-from lingo_dm.core.units import Units, ids_by_word, split_units
+from lingo_dm.core.units import Units, UnitTable, ids_by_word
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
 from lingo_dm.vocab.counting import lowered
 from lingo_dm.vocab.sampling import Lattice
@@ -25,8 +26,16 @@ _LENGTH_BYTES = 4
 _MAGIC = b'{"lingo_dm": '
 
 _RUN_BYTES = 512  # of words that go to SentencePiece in one call
-_WORTH_REMEMBERING = 20_000  # distinct words
+_REMEMBERED = 1 << 20  # words, which take about 60 MB. Most of a shard's words stood in an earlier one
 _WORTH_MERGING = 10_000  # distinct words; for fewer, building the lattice takes longer than it saves
+
+
+class _Words(NamedTuple):
+    """The words that have been encoded so far, by their numbers in the table."""
+
+    table: UnitTable
+    ids: pa.LargeListArray
+    margins: np.ndarray
 
 
 def _threads_for(items: Sized) -> int:
@@ -54,7 +63,7 @@ class PieceVocab(Vocab):
     def __init__(self, model: bytes, lowercase: bool = False, tags: Sequence[str] = ()) -> None:
         self.model, self.lowercase, self.tags = model, lowercase, tuple(tags)
         self.processor = spm.SentencePieceProcessor(model_proto=model)
-        self._remembered: tuple[pa.Array, pa.LargeListArray] | None = None
+        self._idle: list[_Words] = []  # a thread takes one while it encodes
         self._pieces = self.processor.get_piece_size()
         own = (
             self.processor.pad_id(),
@@ -123,18 +132,6 @@ class PieceVocab(Vocab):
             return [self.processor.encode(texts[0])]
         return self.processor.encode(texts, num_threads=_threads_for(texts))
 
-    def _encode_units(self, units: pa.Array) -> pa.LargeListArray:
-        """Half the distinct words of a shard stand in the first shard too, so its words are remembered."""
-        if len(units) < _WORTH_REMEMBERING:
-            return self._encode_words(units)
-        if self._remembered is None:
-            self._remembered = units, (ids := self._encode_words(units))
-            return ids
-        words, ids = self._remembered
-        places = pc.index_in(units, words)
-        known = places.is_valid().to_numpy(zero_copy_only=False)
-        return completed(ids.take(places.drop_null()), known, units, self._encode_words)
-
     def _encode_words(self, units: pa.Array) -> pa.LargeListArray:
         """A call for each word costs more than encoding it, so words go in runs, cut apart at space marks."""
         if not len(units):
@@ -180,24 +177,35 @@ class PieceVocab(Vocab):
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         if not self._encodes_word_by_word:
             return super().encode_column(texts)
-        words = split_units(texts)
-        word_ids = self._encode_units(words.distinct)
-        ids = ids_by_word(words, word_ids)
+        try:
+            seen = self._idle.pop()
+        except IndexError:
+            seen = _Words(UnitTable(_REMEMBERED), pa.array([], pa.large_list(pa.int32())), np.zeros(0))
+        words = seen.table.split(texts)
+        old, new_ids = seen.table.count - len(words.distinct), self._encode_words(words.distinct)
+        margins = np.concatenate([seen.margins[:old], self._margins(words.distinct, new_ids)])
+        seen = _Words(seen.table, pa.concat_arrays([seen.ids[:old], new_ids]), margins)
+        self._idle.append(seen)
+        ids = ids_by_word(words, seen.ids)
         sure = np.ones(len(ids), np.bool_)
-        sure[self._doubtful_rows(words, word_ids, ids)] = False
+        sure[self._doubtful_rows(words, margins, ids)] = False
         return completed(ids if sure.all() else ids.filter(sure), sure, texts, super().encode_column)
 
-    def _doubtful_rows(self, words: Units, word_ids: pa.Array, ids: pa.Array) -> np.ndarray:
+    def _margins(self, words: pa.Array, word_ids: pa.Array) -> np.ndarray:
+        """By how much each word's cut wins. A space mark in the text is a second kind of word boundary."""
+        margins = np.full(len(word_ids), np.inf) if self.kind == "bpe" else self.lattice.margins(word_ids)
+        margins[pc.match_substring_regex(words, SPACE_MARK).to_numpy(zero_copy_only=False)] = 0
+        return margins
+
+    def _doubtful_rows(self, words: Units, margins: np.ndarray, ids: pa.Array) -> np.ndarray:
         """The sentences in which a word may not be cut as it is on its own.
 
         Unigram adds scores in float32 along the sentence, so rounding decides between near ties.
-        A space mark in the text is a second kind of word boundary.
         """
-        margins = np.full(len(word_ids), np.inf) if self.kind == "bpe" else self.lattice.margins(word_ids)
-        margins[pc.match_substring(words.distinct, SPACE_MARK).to_numpy(zero_copy_only=False)] = 0
         tokens = np.diff(ids.offsets.to_numpy()) + _RUN_BYTES // 2  # the most that stand before a word
         rounding = tokens * (10 - self._scores.min()) * 2.0**-21
-        places = np.flatnonzero((margins <= rounding.max(initial=0))[words.indices])
+        close = margins <= rounding.max(initial=0)
+        places = np.flatnonzero(close[words.indices] if close.any() else [])
         rows = np.searchsorted(words.offsets, places, side="right") - 1
         return np.unique(rows[margins[words.indices[places]] <= rounding[rows]])
 

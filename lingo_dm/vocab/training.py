@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 import sentencepiece as spm
 
+from lingo_dm.core.arrays import byte_lengths, number_array, strings
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.text import SPACE_MARK
 from lingo_dm.core.units import split_units
@@ -41,12 +43,7 @@ def _train_pieces(counted: Counts, options: VocabOptions, tags: Sequence[str]) -
     if room < 2:
         raise LingoError(f"vocab.size={options.max_size} leaves no room beside the special tokens. Raise it.")
     # SentencePiece refuses an alphabet larger than the vocabulary: cut words at the rarest characters.
-    usable = re.compile(f"[^ \0\u2585{SPACE_MARK}{re.escape(_rarest(counted, room))}]{{1,{_LONGEST_WORD}}}")
-    entries = [
-        f"{stretch}\t{count}"
-        for word, count in zip(counted.units.to_pylist(), counted.counts.tolist(), strict=True)
-        for stretch in usable.findall(word)
-    ]
+    entries = _entries(counted, f" \0\u2585{SPACE_MARK}{_rarest(counted, room)}")
     model = io.BytesIO()
     spm.SentencePieceTrainer.train(
         sentence_iterator=iter(entries or ["a\t1"]),
@@ -67,6 +64,24 @@ def _train_pieces(counted: Counts, options: VocabOptions, tags: Sequence[str]) -
         eos_id=3,
     )
     return PieceVocab(model.getvalue(), options.lowercase, tags)
+
+
+def _entries(counted: Counts, cut_at: str) -> list[str]:
+    """SentencePiece's input: each stretch of a word between these characters, a tab, and the word's count."""
+    words, usable = counted.units, re.compile(f"[^{re.escape(cut_at)}]{{1,{_LONGEST_WORD}}}")
+    is_cut = pc.match_substring_regex(words, "[" + "".join(f"\\x{{{ord(one):x}}}" for one in cut_at) + "]")
+    is_cut = is_cut.to_numpy(zero_copy_only=False) | (byte_lengths(words) > _LONGEST_WORD)
+    whole = pc.binary_join_element_wise(
+        words, number_array(counted.counts).cast(words.type), strings(["\t"])[0]
+    )
+    entries = []
+    for entry, cut in zip(whole.to_pylist(), is_cut.tolist(), strict=True):
+        if cut:
+            word, _, count = entry.rpartition("\t")
+            entries += [f"{stretch}\t{count}" for stretch in usable.findall(word)]
+        else:
+            entries.append(entry)
+    return entries
 
 
 def _rarest(counted: Counts, room: int) -> str:
