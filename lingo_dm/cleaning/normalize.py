@@ -101,7 +101,8 @@ def apply_changes(rows: pa.Table, changes: Sequence[tuple[str, Change]]) -> tupl
             stored = whole(rows[side])
             text, differs = change(stored)
             if differs.any():
-                rows = rows.set_column(position, side, pc.if_else(stored.is_valid(), text, None))
+                text = pc.if_else(stored.is_valid(), text, None) if stored.null_count else text
+                rows = rows.set_column(position, side, text)
             origins = rows.select(["file", "src_line", "tgt_line"]).filter(differs)
             records.append(origins.append_column("change", pa.repeat(name, len(origins))))
     return rows, pa.concat_tables(records)

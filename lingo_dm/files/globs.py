@@ -62,8 +62,9 @@ def _names(folder: str, part: str) -> list[str]:
 
 def _is_companion(name: str, parts: list[str]) -> bool:
     """Unless the pattern spells its beginning out."""
-    asked_for = any(part.startswith(_COMPANIONS) and fnmatch.fnmatch(name, part) for part in parts)
-    return name.startswith(_COMPANIONS) and name != "." and not asked_for
+    if not name.startswith(_COMPANIONS) or name == ".":
+        return False
+    return not any(part.startswith(_COMPANIONS) and fnmatch.fnmatch(name, part) for part in parts)
 
 
 def in_order(matches: Iterable[str], pattern: str) -> list[str]:

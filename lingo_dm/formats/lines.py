@@ -70,6 +70,8 @@ def _decoded_block(text: IO[str]) -> memoryview:
 
 
 def _verbatim_block(stream: io.BufferedReader) -> memoryview:
+    if not stream.peek(1):
+        return memoryview(b"")
     # Arrow's pool hands the same pages out again, where `read` would fault in new ones each time.
     block = memoryview(pa.allocate_buffer(CHUNK_BYTES + MAX_ROW_BYTES + 8)).cast("B")
     size = stream.readinto(block[:CHUNK_BYTES])

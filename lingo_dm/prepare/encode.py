@@ -1,133 +1,123 @@
-"""Turning shards into ids, and laying each set's ids out flat."""
+"""Turning shards into ids. With a vocabulary that is given, each corpus is encoded once, as a cached step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from lingo_dm.core.rows import SIDES
-from lingo_dm.core.workers import progress, run_all
-from lingo_dm.report.usage import Usage
-from lingo_dm.store.folder import StoredSet
-from lingo_dm.store.ledger import SPLITS, Ledger
+from lingo_dm.core.workers import run_all
+from lingo_dm.store.cache import Cache, Facts, Step
 from lingo_dm.store.parts import Part, each_shard
 from lingo_dm.store.recipe import Recipe
 from lingo_dm.store.shards import Shard, read_table, write_table
-from lingo_dm.store.token_ids import Segment, pack
 from lingo_dm.vocab import Direction, Framing, Vocab, Vocabs
 from lingo_dm.vocab.framing import SideIds
 
 
 @dataclass(frozen=True)
-class Encoded:
-    """The ids of the masked rows, without their frames: a file for each shard and side."""
+class ShardIds:
+    """The ids of a shard's masked rows, without their frames: a file for each side."""
 
+    stem: Path
     rows: np.ndarray
-    widths: np.ndarray  # by row: the tokens that `max_length` counts
-    uncuttable: np.ndarray  # by row: whether its frames and its prompt leave no room for text
-    vocabs: Vocabs
-    framing: Framing
-    folder: Path
 
-    def read(self, span: slice, rows: np.ndarray) -> list[SideIds]:
-        """Of one shard, the masked rows."""
+    def path(self, side: str) -> str:
+        return f"{self.stem}.{side}"
+
+    def read(self, rows: np.ndarray | None = None) -> list[SideIds]:
+        """All that were encoded, or the masked rows of the shard."""
         sides = []
         for side in SIDES:
-            table, wanted = read_table(self.folder / f"{span.start}.{side}"), rows[self.rows[span]]
-            ids, *edges = (column.chunk(0).filter(wanted) for column in table.columns)
+            columns = [column.chunk(0) for column in read_table(self.path(side)).columns]
+            ids, *edges = columns if rows is None else (one.filter(rows[self.rows]) for one in columns)
             sides.append(SideIds(ids, *(edge.to_numpy() for edge in edges)))
         return sides
 
 
+@dataclass(frozen=True)
+class Encoded:
+    shards: dict[int, ShardIds]  # by the number of each shard's first row
+    widths: np.ndarray  # by row: the tokens that `max_length` counts
+    uncuttable: np.ndarray  # by row: whether its frames and its prompt leave no room for text
+    vocabs: Vocabs
+    steps: Sequence[Step]  # held, so that nobody clears them meanwhile
+
+
 def encode(
-    parts: Sequence[Part], rows: np.ndarray, vocabs: Vocabs, recipe: Recipe, folder: Path, executor: Executor
+    parts: Sequence[Part],
+    rows: np.ndarray,
+    vocabs: Vocabs,
+    recipe: Recipe,
+    cache: Cache,
+    scratch: Path,
+    executor: Executor,
 ) -> Encoded:
-    framing = recipe.framing
-    shards = [
-        (part, shard, span, framing.frames(vocabs, part.direction)) for part, shard, span in each_shard(parts)
-    ]
-    calls = (
-        (shard, side, rows[span], vocab, framing, part.direction, part.name, folder / f"{span.start}.{side}")
-        for part, shard, span, _ in shards
-        for side, vocab in zip(SIDES, vocabs, strict=True)
-    )
-    lengths = run_all(executor, "Encoding", _encode, calls)
-    widths, uncuttable = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.bool_)
-    for src, tgt, (*_, span, frames) in zip(lengths, lengths, shards, strict=True):
-        whole, least = (
-            np.maximum(*framing.lengths(one + frames[0].size, other + frames[1].size))
-            for one, other in zip(src, tgt, strict=True)
-        )
-        widths[span][rows[span]], uncuttable[span][rows[span]] = whole, least > recipe.max_length
-    return Encoded(rows, widths, uncuttable, vocabs, framing, folder)
+    """The ids of at least the masked rows."""
+    framing, steps = recipe.framing, []
+    frames = [framing.frames(vocabs, part.direction) for part in parts]  # a missing tag fails before any work
+    if all(recipe.existing) and (key := recipe.encoding_fingerprint()):
+        steps = [_step(part, key, vocabs, framing, cache, executor) for part in parts]
+        files = [
+            _files(part, part.ledger().kept(), step.folder) for part, step in zip(parts, steps, strict=True)
+        ]
+    else:
+        files = [_files(part, rows[part.span], scratch, f"{part.start}-") for part in parts]
+        _encode_all(list(zip(parts, files, strict=True)), vocabs, framing, executor)
+
+    shards, widths, uncuttable = {}, np.zeros(len(rows), np.int32), np.zeros(len(rows), np.bool_)
+    for part, own, frame in zip(parts, files, frames, strict=True):
+        for (_, _, span), ids in zip(each_shard([part]), own, strict=True):
+            shards[span.start], sides = ids, list(zip(ids.read(), frame, strict=True))
+            whole = [side.lengths + around.size for side, around in sides]
+            # The least to which a side can be cut: its prompt and one token of its text.
+            least = [
+                np.minimum(side.lengths, side.prompt_lengths + 1) + around.size for side, around in sides
+            ]
+            widths[span][ids.rows] = np.maximum(*framing.lengths(*whole))
+            uncuttable[span][ids.rows] = np.maximum(*framing.lengths(*least)) > recipe.max_length
+    return Encoded(shards, widths * rows, uncuttable & rows, vocabs, steps)
+
+
+def _step(
+    part: Part, key: object, vocabs: Vocabs, framing: Framing, cache: Cache, executor: Executor
+) -> Step:
+    """It takes the duplicates too, since they depend on the other corpora."""
+
+    def build(folder: Path) -> Facts:
+        _encode_all([(part, _files(part, part.ledger().kept(), folder))], vocabs, framing, executor)
+        return {}
+
+    options = key, [vocab.digest for vocab in vocabs], tuple(part.direction), part.role
+    return cache.step("encode-", part.key(options), build)
+
+
+def _files(part: Part, rows: np.ndarray, folder: Path, prefix: str = "") -> list[ShardIds]:
+    spans = (span for _, _, span in each_shard([replace(part, start=0)]))
+    return [ShardIds(folder / f"{prefix}{span.start}", rows[span]) for span in spans]
+
+
+def _encode_all(
+    parts: Sequence[tuple[Part, list[ShardIds]]], vocabs: Vocabs, framing: Framing, executor: Executor
+) -> None:
+    def calls() -> Iterator[tuple[object, ...]]:
+        for part, files in parts:
+            for shard, ids in zip(part.shards, files, strict=True):
+                for side, vocab in zip(SIDES, vocabs, strict=True):
+                    yield shard, side, ids, vocab, framing, part.direction, part.name
+
+    list(run_all(executor, "Encoding", _encode, calls()))
 
 
 def _encode(
-    shard: Shard,
-    side: str,
-    rows: np.ndarray,
-    vocab: Vocab,
-    framing: Framing,
-    direction: Direction,
-    name: str,
-    path: Path,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's length, and the least to which it can be cut: its prompt and one token of its text."""
+    shard: Shard, side: str, ids: ShardIds, vocab: Vocab, framing: Framing, direction: Direction, name: str
+) -> None:
     columns = framing.columns_from(shard.read(), name)
-    columns = columns.filter(rows) if columns.num_columns else columns
-    encoded = framing.encode(vocab, direction, side, shard.side(side, rows), columns)
-    write_table(pa.table({key: one for key, one in encoded._asdict().items() if one is not None}), path)
-    lengths = encoded.lengths.astype(np.int32)
-    return lengths, np.minimum(lengths, encoded.prompt_lengths + 1)
-
-
-def write_sets(
-    parts: Sequence[Part], ledger: Ledger, encoded: Encoded, max_length: int, folder: Path, usage: Usage
-) -> list[StoredSet]:
-    """Train, then each set of val and of test: those that were supplied, or else what is held out."""
-    sets: list[StoredSet] = []
-    with progress("Writing"):
-        for split in SPLITS:
-            own = [part for part in parts if part.role == split] or [p for p in parts if p.role == "train"]
-            for name in dict.fromkeys(part.set_name for part in own):
-                stem, members = f"{split}-{len(sets)}", [part for part in own if part.set_name == name]
-                segments = _write_set(members, split, ledger, encoded, max_length, folder / stem, usage)
-                sets.append(StoredSet(split, name, stem, segments))
-    return sets
-
-
-def _write_set(
-    parts: Sequence[Part],
-    split: str,
-    ledger: Ledger,
-    encoded: Encoded,
-    max_length: int,
-    stem: Path,
-    usage: Usage,
-) -> list[Segment]:
-    segments, written = [], 0
-    with open(f"{stem}.ids", "wb") as ids_file, open(f"{stem}.pairs", "wb") as pairs_file:
-        for part in parts:
-            frames, size = encoded.framing.frames(encoded.vocabs, part.direction), 0
-            for _, _, span in each_shard([part]):
-                if not (chosen := ledger.rows(split, span)).any():
-                    continue
-                sides = encoded.read(span, chosen)
-                limit = (
-                    max_length
-                    if part.role == "train" and encoded.widths[span][chosen].max() > max_length
-                    else None
-                )
-                ids, pairs = pack(sides, frames, encoded.framing, encoded.vocabs.id_type, limit)
-                pairs = pairs.copy()
-                pairs["start"] += written
-                pairs["row"] = span.start + np.flatnonzero(chosen)
-                usage.add(split, part.direction, [side.text() for side in sides], pairs)
-                ids_file.write(ids.data)
-                pairs_file.write(pairs.data)
-                written, size = written + len(ids), size + len(pairs)
-            segments.append(Segment(size, part.group, *part.direction[:2]))
-    return segments
+    columns = columns.filter(ids.rows) if columns.num_columns else columns
+    encoded = framing.encode(vocab, direction, side, shard.side(side, ids.rows), columns)
+    write_table(
+        pa.table({key: one for key, one in encoded._asdict().items() if one is not None}), ids.path(side)
+    )

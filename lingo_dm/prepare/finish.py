@@ -9,10 +9,10 @@ from pathlib import Path
 from lingo_dm.cleaning.duplicates import scan_parts, without_duplicates
 from lingo_dm.core.errors import LingoError
 from lingo_dm.files.stamps import digest
-from lingo_dm.prepare.encode import write_sets
 from lingo_dm.prepare.split import Splitter
 from lingo_dm.prepare.split_encode import split_and_encode
 from lingo_dm.prepare.write_report import write_report
+from lingo_dm.prepare.write_sets import write_sets
 from lingo_dm.report.notices import notices
 from lingo_dm.report.usage import Usage
 from lingo_dm.store.cache import Cache, Facts
@@ -28,11 +28,11 @@ def finish(parts: Sequence[Part], recipe: Recipe, cache: Cache, executor: Execut
         ledger = without_duplicates(parts, Ledger.joined([part.ledger() for part in parts]), scan)
         splitter = Splitter(parts, scan, recipe.val, recipe.test, recipe.seed)
         with cache.draft() as scratch:
-            ledger, encoded = split_and_encode(splitter, ledger, recipe, scratch, executor)
+            ledger, encoded = split_and_encode(splitter, ledger, recipe, cache, scratch, executor)
             warnings = list(splitter.warnings(ledger))
             usage = Usage(encoded.vocabs, scan["words"].copy() if recipe.pretrained else None)
             del scan, splitter
-            sets = write_sets(parts, ledger, encoded, recipe.max_length, folder, usage)
+            sets = write_sets(parts, ledger, encoded, recipe, folder, usage, executor)
         if recipe.pretrained:
             warnings += dict.fromkeys(
                 recipe.pretrained.doubts(one.direction for one in parts if one.role == "train")

@@ -52,7 +52,7 @@ def _fingerprint(normalizer: Normalizer) -> str | None:
 
 def _rewrite(shard: Shard, changes: Sequence[tuple[str, Change]], folder: Path) -> Shard:
     rows, changed = apply_changes(shard.read(), changes)
-    name = Path(shard.path).name.removeprefix("tidied-")
+    name = Path(shard.path).name
     write_table(rows, folder / name)
     write_table(changed, folder / f"changed-{name}")
     return Shard(str(folder / name), len(rows))

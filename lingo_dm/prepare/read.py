@@ -1,9 +1,6 @@
 """The first step: from a source to shards on disk, with their white space tidied and their lines counted."""
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import Executor
-from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,17 +9,17 @@ from lingo_dm.cleaning.normalize import apply_changes, has_space_mark
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import SIDES, RowNumbering
 from lingo_dm.core.text import squeeze_spaces
-from lingo_dm.core.workers import run_all
+from lingo_dm.core.workers import progress
 from lingo_dm.files.stamps import stamp_paths
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.sources import DataSource
 from lingo_dm.sources.user_code import paths_of
 from lingo_dm.store.cache import Cache, Facts
 from lingo_dm.store.parts import Part, list_shards
-from lingo_dm.store.shards import Shard, spool, write_table
+from lingo_dm.store.shards import spool, write_table
 
 
-def read(part: Part, source: DataSource, equal_lengths: bool, cache: Cache, executor: Executor) -> Part:
+def read(part: Part, source: DataSource, equal_lengths: bool, cache: Cache) -> Part:
     """With `equal_lengths`, two files of different lengths are an error; otherwise repair sees to them."""
     languages, tidy = part.direction[:2], part.role == "train" and not source._is_running_text
     fingerprint = source.fingerprint(*languages, cache.stamps)
@@ -33,11 +30,8 @@ def read(part: Part, source: DataSource, equal_lengths: bool, cache: Cache, exec
         return source.fingerprint(*languages)
 
     def build(folder: Path) -> Facts:
-        before, numbering, skipped = (
-            stamp() if source.is_user_code else fingerprint,
-            RowNumbering(),
-            list[int](),
-        )
+        before, numbering = stamp() if source.is_user_code else fingerprint, RowNumbering()
+        skipped, space_marks = list[int](), list[bool]()
 
         def tables() -> Iterator[pa.Table]:
             chunks = source.chunks(*languages)
@@ -47,42 +41,33 @@ def read(part: Part, source: DataSource, equal_lengths: bool, cache: Cache, exec
                     write_table(rows := numbering.skipped.pop(0), folder / f"dropped-{len(skipped):07}.arrow")
                     skipped.append(len(rows))
 
-        calls = ((shard, tidy) for shard in spool(tables(), folder))
-        results = list(run_all(executor, f"Reading {part.name}", _tidy, calls))
+        def tidied(rows: pa.Table) -> pa.Table:
+            rows, changed = apply_changes(rows, [("white_space", squeeze_spaces)])
+            if len(changed):
+                write_table(changed, folder / f"changed-{len(space_marks):05}.arrow")
+            space_marks.append(any(has_space_mark(rows[side]).any() for side in SIDES))
+            return rows
+
+        with progress(f"Reading {part.name}"):
+            shards = list(spool(tables(), folder, tidied if tidy else None))
         if stamp() != before:
             raise LingoError(
                 f"{part.name} changed while it was being prepared. Run again once it is written."
             )
-        if not results:
+        if not shards:
             cause = (
                 f"all its {sum(skipped):,} rows fail `where` or are malformed"
                 if any(skipped)
                 else "it is empty"
             )
             raise LingoError(f"{part.name} holds no pairs: {cause}. Check that it is the right file.")
-        for raw, tidied, _ in results:
-            if raw != tidied:
-                os.unlink(raw.path)
         return {
-            "shards": list_shards(tidied for _, tidied, _ in results),
+            "shards": list_shards(shards),
             "files": numbering.files,
             "notes": sorted(set(numbering.notes.values())),
             "lines": numbering.lines.tolist(),
             "skipped": sum(skipped),
-            "has_space_marks": any(has_marks for _, _, has_marks in results),
+            "has_space_marks": any(space_marks),
         }
 
     return part.then(cache.step("read-", fingerprint and part.key(fingerprint, tidy, equal_lengths), build))
-
-
-def _tidy(raw: Shard, tidy: bool) -> tuple[Shard, Shard, bool]:
-    """The shard before and after, and whether SentencePiece's space mark stands in it."""
-    if not tidy:
-        return raw, raw, False
-    rows, changed = apply_changes(raw.read(), [("white_space", squeeze_spaces)])
-    tidied, path = raw, Path(raw.path)
-    if len(changed):  # under a new name, so that a task that is run twice finds the same input
-        tidied = replace(raw, path=str(path.with_name(f"tidied-{path.name}")))
-        write_table(rows, tidied.path)
-        write_table(changed, path.with_name(f"changed-{path.name}"))
-    return raw, tidied, any(has_space_mark(rows[side]).any() for side in SIDES)

@@ -15,6 +15,7 @@ import numpy as np
 from lingo_dm.prepare.encode import Encoded, encode
 from lingo_dm.prepare.split import Splitter
 from lingo_dm.prepare.train_vocab import make_vocabs
+from lingo_dm.store.cache import Cache
 from lingo_dm.store.ledger import Ledger
 from lingo_dm.store.parts import Part, by_row
 from lingo_dm.store.recipe import Recipe
@@ -25,7 +26,7 @@ _USUAL_FRAME = 4  # tokens: BOS, two tags and EOS
 
 
 def split_and_encode(
-    splitter: Splitter, cleaned: Ledger, recipe: Recipe, scratch: Path, executor: Executor
+    splitter: Splitter, cleaned: Ledger, recipe: Recipe, cache: Cache, scratch: Path, executor: Executor
 ) -> tuple[Ledger, Encoded]:
     """The final fate of each row, and the ids. For a given vocabulary, the split is always the same."""
     parts, scan = splitter.parts, splitter.scan
@@ -48,7 +49,7 @@ def split_and_encode(
         vocabs = recipe.fixed or make_vocabs(
             parts, scan, vocab_rows, recipe.vocab, recipe.existing, tags, executor
         )
-        encoded = encode(parts, cleaned.kept(), vocabs, recipe, scratch, executor)
+        encoded = encode(parts, cleaned.kept(), vocabs, recipe, cache, scratch, executor)
         expected, too_long = too_long, encoded.widths > recipe.max_length
         is_cut &= ~encoded.uncuttable
         if (((expected != too_long) | encoded.uncuttable) & cleaned.rows("train")).any():

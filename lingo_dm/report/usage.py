@@ -15,6 +15,14 @@ HIGH_UNKNOWN_RATE = 0.02  # about one in every other sentence
 _RARE = 5  # an entry that is trained on less often keeps an embedding that is close to random
 
 
+def count_tokens(ids: pa.Array) -> np.ndarray:
+    """How often each id stands in these rows, up to the highest."""
+    flat = ids.flatten().to_numpy()
+    counts = np.zeros(flat.max(initial=-1) + 1, np.int64)
+    np.add.at(counts, flat, 1)  # `bincount` would copy the ids to 64 bits
+    return counts
+
+
 class Usage:
     def __init__(self, vocabs: Vocabs, words: np.ndarray | None = None) -> None:
         """A pretrained tokenizer's tokens do not show where words begin, so it needs each row's `words`."""
@@ -24,10 +32,11 @@ class Usage:
         self._tokens = {split: [np.zeros(len(vocab), np.int64) for vocab in vocabs] for split in SPLITS}
         self._lengths = [np.zeros(0, np.int64) for _ in vocabs]  # of the training split
 
-    def add(self, split: str, direction: Direction, sides: Sequence[pa.Array], pairs: np.ndarray) -> None:
+    def add(self, split: str, direction: Direction, sides: Sequence[np.ndarray], pairs: np.ndarray) -> None:
+        """`sides` has `count_tokens` of each."""
         for side, name in enumerate(("src", "tgt")):
             counts = self._tokens[split][side]
-            found = np.bincount(sides[side].flatten().to_numpy(), minlength=len(counts))
+            found = np.pad(sides[side], (0, len(counts) - len(sides[side])))
             counts += found
             if self._words is not None:
                 totals = self._languages[side].setdefault(direction[side], np.zeros(3, np.int64))  # type: ignore[arg-type]

@@ -30,13 +30,19 @@ class Recipe:
 
     def fingerprint(self) -> tuple[object, ...] | None:
         """Only what changes the result. None if that rests on users' code without a `cache_version`."""
+        return (encoding := self.encoding_fingerprint()) and (
+            (self.val, self.test, self.seed if self.val != 0 or self.test else None),
+            self.max_length,
+            None if self.fixed else replace(self.vocab, sampling=0, src_model=None, tgt_model=None),
+            encoding,
+        )
+
+    def encoding_fingerprint(self) -> tuple[object, ...] | None:
+        """The part of it that turns text into ids."""
         code: list[Framing | Vocab] = [self.framing, *filter(None, self.existing)]
         if not all(is_built_in(one) or one.cache_version is not None for one in code):
             return None
         return (
-            (self.val, self.test, self.seed if self.val != 0 or self.test else None),
-            self.max_length,
-            None if self.fixed else replace(self.vocab, sampling=0, src_model=None, tgt_model=None),
             [one and one.digest for one in self.existing],
             [(type(one).__qualname__, one.cache_version) for one in code],
             sorted(vars(self.framing).items()),

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,10 +55,12 @@ def concat_unlike(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables(settle_types(tables))
 
 
-def spool(tables: Iterable[pa.Table], folder: Path) -> Iterator[Shard]:
+def spool(
+    tables: Iterable[pa.Table], folder: Path, change: Callable[[pa.Table], pa.Table] | None = None
+) -> Iterator[Shard]:
     """Write ROWS tables as shards, joining small ones and cutting large ones."""
     for number, table in enumerate(_resized(tables)):
-        write_table(table, path := folder / f"{number:05}.arrow")
+        write_table(change(table) if change else table, path := folder / f"{number:05}.arrow")
         yield Shard(str(path), len(table))
 
 

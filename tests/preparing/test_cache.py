@@ -264,3 +264,17 @@ def test_dask_gives_the_local_result_although_a_worker_dies(tmp_path):
         for folder in (local, remote)
     ]
     assert contents[0] == contents[1]
+
+
+def test_a_given_vocabulary_encodes_each_corpus_once(tmp_path):
+    vocab, first = module_of(tmp_path).src_vocab, tmp_path / "train.{lang}"
+    second = write_pairs(tmp_path / "more", [*toy_pairs(50, 1), *toy_pairs(400)[:20]])
+
+    def batches(cache, train, **settings):
+        dm = module_of(tmp_path, train=train, vocab=vocab, cache_dir=tmp_path / cache, **settings)
+        return [(batch.src.tolist(), batch.tgt.tolist()) for batch in dm.train_dataloader()]
+
+    runs = [(first, {}), (first, {"seed": 1, "max_length": 40}), ([second, first], {})]
+    for number, (train, settings) in enumerate(runs):
+        assert batches("shared", train, **settings) == batches(f"cold{number}", train, **settings)
+    assert len(list((tmp_path / "shared").glob("encode-*"))) == 2
