@@ -1,9 +1,12 @@
-"""From two text files to batches, beside the recipe: first_batch PREFIX [bpe] [unigram]
+"""From two text files to batches, beside the recipe: first_batch PREFIX [expert] [bpe] [unigram]
 
-Each contender runs in a process of its own. Times start after the imports.
+Each contender runs in a process of its own. Times start after the imports. `expert` needs polars,
+gigabpe and gigatoken, in this Python or in PEERS_PYTHON.
 """
 
 import json
+import os
+import statistics
 import sys
 import tempfile
 import time
@@ -104,9 +107,28 @@ def rows_for(prefix: str, kind: str):
         yield f"tokens, {kind}", "", "", tokens
 
 
+def against_expert(prefix: str):
+    """The two take turns, and each figure is the median of five cold starts."""
+    runs = []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as folder:
+            ours = in_fresh_process(__spec__.name, "--measure", "ours", prefix, "bpe", folder)
+        python = os.environ.get("PEERS_PYTHON", sys.executable)
+        runs.append((ours, in_fresh_process("benchmarks.expert", prefix, python=python)))
+    for key, label in {"seconds": "cold start, s", "rate": "pairs/s", "memory": "peak RSS, GB"}.items():
+        ours, theirs = (statistics.median(run[key] for run in own) for own in zip(*runs, strict=True))
+        yield (
+            label,
+            f"{ours:,.2f}",
+            f"{theirs:,.2f}",
+            f"{theirs / ours if key == 'seconds' else ours / theirs:.2f}",
+        )
+
+
 def main(prefix: str, *kinds: str) -> None:
-    rows = (row for kind in kinds or ("bpe", "unigram") for row in rows_for(prefix, kind))
-    print_table(("", "lingo_dm", "recipe", "ratio"), rows)
+    for kind in kinds or ("expert", "bpe", "unigram"):
+        rows = against_expert(prefix) if kind == "expert" else rows_for(prefix, kind)
+        print_table(("", "lingo_dm", "expert" if kind == "expert" else "recipe", "ratio"), rows)
 
 
 if __name__ == "__main__":
