@@ -41,7 +41,7 @@ class Batch:
         return (vars(self).get("_inputs") or self.framing.model_inputs(self))[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.keys()
+        return name in self.framing.model_inputs(self)
 
     def items(self) -> Iterable[tuple[str, Tensor]]:
         return self.framing.model_inputs(self).items()
