@@ -192,3 +192,17 @@ def test_a_model_that_sentencepiece_has_saved_again_loads(vocabs, tmp_path):
     for content in (again, ModelProto.FromString(ours.to_bytes()).SerializeToString()):
         (tmp_path / "again.model").write_bytes(content)
         assert Vocab.load(tmp_path / "again.model") == ours
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+def test_ids_stay_right_while_remembered_words_come_and_go(vocabs, kind, monkeypatch):
+    monkeypatch.setattr("lingo_dm.vocab.pieces._REMEMBERED", 512)
+    vocab, rng = pickle.loads(pickle.dumps(vocabs[kind])), random.Random(3)
+    for distinct in (50, 300, 300, 5000, 50, 9000):
+        # Long words that differ only in their last bytes, or only in length.
+        words = [
+            "Anna" * rng.randrange(9) + str(rng.randrange(10**5)) + "\0" * rng.randrange(2)
+            for _ in range(distinct)
+        ]
+        texts = [" ".join(rng.choices(words, k=rng.randrange(4))) for _ in range(5000)]
+        assert vocab.encode(texts) == vocab.encode_texts(texts)
