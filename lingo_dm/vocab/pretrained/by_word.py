@@ -1,8 +1,10 @@
 """Encoding each distinct word once, for the tokenizers that let no token cross a space."""
 
 import re
+import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -84,9 +86,15 @@ class WordEncoder:
         self._separator = alias(2**32)
         backend.add_special_tokens([self._separator])
         self._idle: list[_Words] = []  # a thread takes one for itself
+        # The library is slow and has its own threads, so ours take turns and encode no word twice.
+        self._turn = nullcontext() if is_plain else threading.Lock()
 
     def __call__(self, texts: pa.Array) -> tuple[pa.LargeListArray, np.ndarray]:
         """The ids, and the rows for which they may be wrong."""
+        with self._turn:
+            return self._encode(texts)
+
+    def _encode(self, texts: pa.Array) -> tuple[pa.LargeListArray, np.ndarray]:
         try:
             seen = self._idle.pop()
         except IndexError:
