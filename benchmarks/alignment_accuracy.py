@@ -11,7 +11,6 @@ from benchmarks.alignment_data import (
     GOLD_SETS,
     as_rows,
     clean_corpora,
-    data_folder,
     gold_documents,
     joined,
     read_lines,
@@ -19,13 +18,12 @@ from benchmarks.alignment_data import (
     slipped,
     strict_f1,
     with_merges,
-    with_swaps,
 )
+from benchmarks.common import public_data
 from lingo_dm.alignment import (
     Diagnosis,
     align_documents,
     diagnose_alignment,
-    find_non_translations,
     shuffle_target_side,
 )
 from lingo_dm.alignment.running_text import align_sentences, split_sentences
@@ -38,7 +36,7 @@ def diagnose(src: list[str], tgt: list[str]) -> Diagnosis:
 def diagnosis(trials: int = 50) -> None:
     print("| corpus | clean | 30-row slip found | ends within 5 rows | rotated, shuffled |")
     print("|---|---|---|---|---|")
-    for name, (src, tgt) in clean_corpora(data_folder()).items():
+    for name, (src, tgt) in clean_corpora(public_data()).items():
         rng, found, close = random.Random(name), 0, 0
         for _ in range(trials):
             start = rng.randrange(len(src) - 29)
@@ -55,7 +53,7 @@ def diagnosis(trials: int = 50) -> None:
 
 def repair() -> None:
     print("| corpus | kept pairs that are right | surviving pairs kept |\n|---|---|---|")
-    for name, (src, tgt) in clean_corpora(data_folder()).items():
+    for name, (src, tgt) in clean_corpora(public_data()).items():
         seeds = range(1 if len(src) > 10_000 else 4)
         kept, right, survivors = np.sum([repair_scores(src, tgt, seed) for seed in seeds], axis=0)
         print(f"| {name} | {right / kept:.2%} | {right / survivors:.1%} |")
@@ -65,7 +63,7 @@ def beads(methods: tuple[str, ...] = ("length", "lexical")) -> None:
     print("| set | method | strict F1 | mean confidence | beads right | right at confidence 0.9 or more |")
     print("|---|---|---|---|---|---|")
     for name in GOLD_SETS:
-        documents = gold_documents(data_folder(), name)
+        documents = gold_documents(public_data(), name)
         gold = [{(tuple(src), tuple(tgt)) for src, tgt in document["gold"]} for document in documents]
         for method in methods:
             proposed = align_documents([(document["src"], document["tgt"]) for document in documents], method)
@@ -80,7 +78,7 @@ def beads(methods: tuple[str, ...] = ("length", "lexical")) -> None:
 def merges() -> None:
     """A stand-in for a cleanly translated book: real sentences, with a tenth of the beads merged."""
     print("| corpus | strict F1 |\n|---|---|")
-    for name, (src, tgt) in clean_corpora(data_folder()).items():
+    for name, (src, tgt) in clean_corpora(public_data()).items():
         document, gold = with_merges(src[:6500], tgt[:6500], 0.1)
         print(f"| {name} | {strict_f1([(gold, align_documents([document])[0])]):.3f} |")
 
@@ -88,7 +86,7 @@ def merges() -> None:
 def running_text() -> None:
     """NTREX's articles, each as one paragraph in a row. Its headlines are left out, as no mark ends them."""
     print("| corpus | keep_merged | source text kept | pairs that are right |\n|---|---|---|---|")
-    articles, files = read_lines(data_folder() / "ntrex/doc_ids.txt"), [("table", "table")]
+    articles, files = read_lines(public_data() / "ntrex/doc_ids.txt"), [("table", "table")]
     for name, code in {
         "deu": "de",
         "rus": "ru",
@@ -96,7 +94,7 @@ def running_text() -> None:
         "hin": "hi",
         "zho-CN": "zh",
     }.items():
-        src, tgt = clean_corpora(data_folder())[f"ntrex-{name}"]
+        src, tgt = clean_corpora(public_data())[f"ntrex-{name}"]
         lines = [line for line, text in enumerate(src) if not text[-1].isalnum()]
         groups = [tuple(group) for _, group in groupby(lines, articles.__getitem__)]
         sentences = split_sentences(as_rows((joined(src, groups), joined(tgt, groups))), files, "en", code)
@@ -118,23 +116,11 @@ def _lines_of(text: str, lines: list[str], group: tuple[int, ...]) -> list[int]:
     return np.searchsorted(stops, [start, start + len(text) - 1], "right").tolist()
 
 
-def noise() -> None:
-    print(
-        "| corpus | swapped pairs removed | good pairs lost | lost from the clean corpus |\n|---|---|---|---|"
-    )
-    for name, (src, tgt) in clean_corpora(data_folder()).items():
-        noisy, swapped = with_swaps(tgt, 0.1)
-        found, in_clean = (find_non_translations(as_rows((src, side))) for side in (noisy, tgt))
-        print(
-            f"| {name} | {found[swapped].mean():.1%} | {found[~swapped].mean():.2%} | {in_clean.mean():.2%} |"
-        )
-
-
 def embedding() -> None:
     beads(("embedding",))
 
 
-PARTS = {part.__name__: part for part in (diagnosis, repair, beads, merges, running_text, noise, embedding)}
+PARTS = {part.__name__: part for part in (diagnosis, repair, beads, merges, running_text, embedding)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

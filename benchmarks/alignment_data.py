@@ -2,9 +2,7 @@
 
 import gzip
 import json
-import os
 import random
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -16,13 +14,6 @@ from lingo_dm.core.rows import ROWS
 
 GOLD_SETS = ("textberg-dev", "parice", "mac-dev")
 Indices = Sequence[Sequence[int]]
-
-
-def data_folder() -> Path:
-    folder = os.environ.get("LINGO_DM_DATA")
-    if not folder:
-        sys.exit("Set LINGO_DM_DATA to the folder of public corpora.")
-    return Path(folder)
 
 
 def read_lines(path: Path) -> list[str]:

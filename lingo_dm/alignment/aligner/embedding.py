@@ -11,7 +11,7 @@ from lingo_dm.alignment.features.word_ids import Side
 from lingo_dm.core.errors import LingoError, import_extra
 
 _DIMENSIONS = 8  # how many independent measurements a sentence of average length is worth
-_BATCH = 2048
+_BATCH = 2048  # beads whose vectors are held at once
 
 Encoder = Callable[[list[str]], np.ndarray]  # from texts to vectors of length 1
 

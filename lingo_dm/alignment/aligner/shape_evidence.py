@@ -10,7 +10,7 @@ import numpy as np
 from lingo_dm.alignment.aligner.band import SHAPES, Band, shape_numbers, span_sums
 from lingo_dm.alignment.aligner.search import IMPOSSIBLE, Gaps, Path
 from lingo_dm.alignment.features.lengths import BINS, LengthModel, chance_density, length_bins
-from lingo_dm.alignment.features.word_ids import EDGE_CLASSES, Side
+from lingo_dm.alignment.features.word_ids import EDGE_CLASSES, Side, edge_association
 from lingo_dm.core.arrays import kernel
 
 _PRIOR_BEADS = 30  # what the usual rates of merges and gaps are worth against a text's own
@@ -35,8 +35,12 @@ def shape_scores(band: Band, src: Side, tgt: Side, corners: np.ndarray, path: Pa
     src_start, src_stop, tgt_start, tgt_stop = beads.spans.T
     documents = [np.repeat(np.arange(len(corners) - 1), np.diff(corners[:, side])) for side in (0, 1)]
     bins, density = _fit_lengths(src, tgt, beads, documents[0])
-    openings = _association(src.openings[src_start], tgt.openings[tgt_start], beads.confidence)
-    endings = _association(src.endings[src_stop - 1], tgt.endings[tgt_stop - 1], beads.confidence)
+    openings = _EDGE_WEIGHT * edge_association(
+        src.openings[src_start], tgt.openings[tgt_start], beads.confidence
+    )
+    endings = _EDGE_WEIGHT * edge_association(
+        src.endings[src_stop - 1], tgt.endings[tgt_stop - 1], beads.confidence
+    )
     sides = []
     for which, (side, by_partner) in enumerate(((src, density.T), (tgt, density))):
         chance = np.stack([chance_density(by_partner, of_size[1:]) / 2 for of_size in bins[which].T])
@@ -86,13 +90,6 @@ def _shape_priors(beads: Path) -> np.ndarray:
     expected = (rates ** (SHAPES - 1)).prod(axis=1)
     counts = seen + (_PRIOR_BEADS + 0.3 * seen.sum()) * expected / expected.sum()
     return np.log(counts / counts.sum())
-
-
-def _association(src: np.ndarray, tgt: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """By (source class, target class): how much more often they meet in beads than by chance."""
-    seen = np.bincount(src * EDGE_CLASSES + tgt, weights, EDGE_CLASSES**2).reshape(EDGE_CLASSES, -1)
-    chance = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(seen.sum(), 1)
-    return _EDGE_WEIGHT * np.log((seen + 3) / (chance + 3))
 
 
 def _log_odds(kinds: np.ndarray, events: np.ndarray) -> np.ndarray:

@@ -6,20 +6,20 @@ import numpy as np
 
 from lingo_dm.alignment.aligner.band import SHAPES, WIDEST, Band
 from lingo_dm.alignment.aligner.search import Path
-from lingo_dm.alignment.features.lexicon import Lexicon, learn_lexicon, word_scores
+from lingo_dm.alignment.features.lexicon import DIRECTION_WEIGHT, Lexicon, learn_lexicon, word_scores
 from lingo_dm.alignment.features.word_ids import Side
 from lingo_dm.core.arrays import kernel
 
 _LEAST_CONFIDENCE = 0.3  # a less likely bead would add more wrong word pairs than right ones
 _HELD_OUT_TRAINING = 1000  # beads: enough to tell a translated passage from an unrelated one
-_SWAP = [2, 3, 0, 1]
-_BATCH = 20_000
+_SWAP = [2, 3, 0, 1]  # the columns of a span, target first
+_BATCH = 20_000  # beads scored at once, which bounds memory
 
 
 class WordEvidence:
     """Each side's words predict the other's. The two directions overlap, so each has a `weight`."""
 
-    def __init__(self, src: Side, tgt: Side, weight: float = 0.45) -> None:
+    def __init__(self, src: Side, tgt: Side, weight: float = DIRECTION_WEIGHT) -> None:
         self._src, self._tgt, self._weight = src, tgt, weight
         self._forward, self._backward = Lexicon.by_spelling(src, tgt), Lexicon.by_spelling(tgt, src)
 

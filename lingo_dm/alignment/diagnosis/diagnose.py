@@ -12,10 +12,10 @@ import pyarrow as pa
 from lingo_dm.alignment.diagnosis.offsets import Run
 from lingo_dm.alignment.diagnosis.result import NOISY, Diagnosis, ProfileBin, Sample, SuspectRange, Verdict
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
-from lingo_dm.alignment.diagnosis.row_model import take
 from lingo_dm.alignment.diagnosis.slips import FileSpan, certainty, correlation, margins, rival_column
-from lingo_dm.alignment.diagnosis.tracking import FEWEST_ROWS, Tracking, spread_out, track_offsets
+from lingo_dm.alignment.diagnosis.tracking import FEWEST_ROWS, Tracking, track_offsets
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
+from lingo_dm.alignment.features.sampling import spread_out, take
 from lingo_dm.alignment.scoring import NoiseEstimate, estimate_noise
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import ROWS

@@ -14,7 +14,7 @@ from lingo_dm.core.arrays import kernel
 BREAK_COST = 5.0  # nats for each change of offset: low, since what it lets through is then tested
 PROBE = 48  # rows that are looked for among far targets
 _FURTHEST = 1 << 18  # rows; a search costs time in proportion
-_LARGEST_STEP = 1 << 16
+_LARGEST_STEP = 1 << 16  # rows scored at once while a far run is followed, which bounds memory
 _ENTERED = 128  # a flag in the search's record
 
 

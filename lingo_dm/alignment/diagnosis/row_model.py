@@ -11,32 +11,21 @@ import pyarrow as pa
 
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, RowLexicon
 from lingo_dm.alignment.diagnosis.word_hashes import Words, hash_words
-from lingo_dm.alignment.features.lengths import LengthModel, length_bins
+from lingo_dm.alignment.features.lengths import PER_E_FOLD, USUAL_SPREAD, LengthModel, length_bins
 from lingo_dm.alignment.features.measures import lengths_of
-from lingo_dm.core.arrays import kernel, number_array
+from lingo_dm.alignment.features.sampling import take
+from lingo_dm.core.arrays import kernel
 from lingo_dm.core.workers import open_executor
 
 _BLOCK = 1 << 15  # rows scored at once, which bounds memory
 _WORD_WEIGHT = 0.9  # words come in phrases, so they are not counted in full
 _SOFTENING = 8.0  # nats, past which a score grows as its square root: so does its error
-_USUAL_SPREAD, _WIDEST_SPREAD = 0.12, 0.25  # of length ratios; past the second, the pairs are no translations
+_WIDEST_SPREAD = 0.25  # of length ratios; past this, the pairs are no translations
 _LENGTH_WINDOW = 32  # rows over which lengths must vary to count
 _REPEAT_WINDOW = 500  # rows within which a repeated pair counts once
 _ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths agree
 _CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
 _FOLD_BUDGET = 400_000  # words that all folds learn from together; a small corpus affords more folds
-
-
-def take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.Array:
-    """Rows of a column. Arrow's own `take` would first copy all the chunks into one."""
-    order = np.argsort(rows, kind="stable")
-    starts = np.cumsum([0, *map(len, column.chunks)])
-    groups = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
-    parts = [
-        chunk.take(number_array(group - start))
-        for chunk, start, group in zip(column.chunks, starts, groups, strict=False)
-    ]
-    return pa.concat_arrays(parts).take(number_array(np.argsort(order, kind="stable")))
 
 
 @dataclass(frozen=True)
@@ -82,7 +71,7 @@ class RowModel(NamedTuple):
             weights = 1 / (1 + 0.5 * np.exp(-lengths.log_ratios(*bins)[bins]))
             lengths = lengths.refit(*bins, weights)
             lengths = LengthModel(lengths.shift, min(lengths.spread, _WIDEST_SPREAD))
-        weights = _length_weights(sides, max(lengths.spread, _USUAL_SPREAD))
+        weights = _length_weights(sides, max(lengths.spread, USUAL_SPREAD))
         return cls(
             sides, RowLexicon.learn(*words, folds), lengths.log_ratios(*bins).astype(np.float32), weights
         )
@@ -128,7 +117,7 @@ class RowModel(NamedTuple):
             self.length_scores[bins[0, rows], bins[1].take(rows + offset, mode="clip")]
             * self.length_weights[rows]
         )
-        fit = np.convolve(np.minimum(fit, 1.5), np.ones(3))
+        fit = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so that one row cannot vouch for three
         doubt = fit <= max(np.quantile(fit, share / 3), _CLEAR_LENGTHS)
         return doubt[:-2] | doubt[1:-1] | doubt[2:]
 
@@ -138,11 +127,12 @@ def _length_weights(sides: Sides, spread: float) -> np.ndarray:
 
     In text that is sorted by length they do not, and a wrong neighbour may even fit best.
     """
-    logs = sides.bins * np.float32(1 / 32)
+    logs = sides.bins * np.float32(1 / PER_E_FOLD)
     steps = np.minimum(np.abs(np.diff(logs, prepend=logs[:, :1])), 0.5)  # one odd line is no variety
     starts = np.arange(0, max(len(sides) - _LENGTH_WINDOW // 2, 1), _LENGTH_WINDOW)[: len(sides)]
     sizes = np.diff(starts, append=len(sides))
     variety = np.add.reduceat(steps, starts, axis=1).min(axis=0) / sizes
+    # From nothing where neighbours differ as much as translations do, to all where they differ by 70% more.
     return np.repeat(np.clip((variety / spread - 1) / 0.7, 0, 1).astype(np.float32), sizes)
 
 

@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, far_runs, in_order, with_noise
+from lingo_dm.alignment.diagnosis.offsets import (
+    BREAK_COST,
+    PROBE,
+    Run,
+    best_runs,
+    far_runs,
+    in_order,
+    with_noise,
+)
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
 from lingo_dm.alignment.diagnosis.row_model import RowModel, Sides
 from lingo_dm.alignment.features.measures import lengths_of
@@ -16,6 +24,7 @@ from lingo_dm.alignment.features.measures import lengths_of
 _SLIP = 7.0  # odds of 1,000 to 1 on a whole corpus; the clean ones of the benchmark stay below it
 _UNRELATED = 16.0  # more than for a slip, since no better partner bears the finding out
 _SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which chance seldom gives
+_FAINT_SUPPORT = 3.0  # once a slip is proven: a false alarm then costs a few rows, and not the verdict
 _LINE_COST = 1.5  # nats for each line of offset after the first: lines are mostly lost one at a time
 _LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
 _LONG_RUN = 500  # rows; not even repeated text fits a wrong offset for so long
@@ -64,7 +73,8 @@ def proven_runs(
         inside = [Run(max(run.start, span.start), min(run.stop, span.src_stop), run.offset) for run in inside]
         inside = list(_with_far_runs(evidence, span, inside))
         ending = without_blank_tail(evidence.model.sides, span)
-        files.append((span, _merged([_close_gap(evidence, *each) for each in between(ending, inside)])))
+        inside = _merged([_close_gap(evidence, *each) for each in between(ending, inside)])
+        files.append((span, _with_fainter_slips(evidence, inside)))
     return files
 
 
@@ -79,25 +89,51 @@ def without_blank_tail(sides: Sides, span: FileSpan) -> FileSpan:
 
 def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
     """Unproven runs become gaps, and that goes for a few rows that fit in place by chance too."""
-
-    def in_slip(run: Run) -> bool:
-        return run.size <= _LONGEST_BREAK if run.offset is None else run.offset != 0
-
-    chains = [list(chain) for _, chain in groupby(runs, in_slip)]
-    gaps = {edge for run in runs if run.offset is None and not in_slip(run) for edge in run[:2]}
+    chains = [list(chain) for _, chain in groupby(runs, _in_slip)]
+    gaps = {edge for run in runs if run.offset is None and not _in_slip(run) for edge in run[:2]}
     gains = np.array(
-        [_gain(evidence, chain, bool({chain[0].start, chain[-1].stop} & gaps)) for chain in chains]
+        [_gain(evidence, chain, _SUPPORT, bool({chain[0].start, chain[-1].stop} & gaps)) for chain in chains]
     )
+    # Where slips are common, each is likelier: the e-BH procedure of Wang and Ramdas (2022).
     needed = _SLIP + np.log(len(evidence.scores) + 1)
-    needed -= np.log(1 + np.count_nonzero(gains >= needed))  # where slips are common, one more is likelier
+    passing = np.flatnonzero(np.sort(gains)[::-1] >= needed - np.log1p(np.arange(len(gains))))
+    needed -= np.log1p(passing.max(initial=0))
     return [
-        run if (gain if in_slip(run) else evidence.support(run)) >= needed else run._replace(offset=None)
+        run if (gain if _in_slip(run) else evidence.support(run)) >= needed else run._replace(offset=None)
         for chain, gain in zip(chains, gains, strict=True)
         for run in chain
     ]
 
 
-def _gain(evidence: Evidence, chain: list[Run], beside_gap: bool) -> float:
+def _in_slip(run: Run) -> bool:
+    return run.size <= _LONGEST_BREAK if run.offset is None else run.offset != 0
+
+
+def _with_fainter_slips(evidence: Evidence, runs: list[Run]) -> list[Run]:
+    """A file with a proven short slip is no longer presumed clean, so others need only beat its own rate."""
+    proven = sum(0 < abs(run.offset or 0) <= REACH and run.size < PROBE for run in runs)
+    if not proven:
+        return runs
+    rarity = np.log((runs[-1].stop - runs[0].start) / proven)
+    found = []
+    for run in runs:
+        if run.offset != 0 or run.size <= 2 * REACH:
+            found.append(run)
+            continue
+        # The margins keep a slip's targets within the run.
+        start, stop = run.start + REACH, run.stop - REACH
+        likeliest = best_runs(evidence.scores[start:stop], np.full(stop - start, rarity / 2, np.float32))
+        row = run.start
+        for _, group in groupby(likeliest, _in_slip):
+            chain = [Run(start + first, start + last, offset) for first, last, offset in group]
+            if _gain(evidence, chain, _FAINT_SUPPORT) >= rarity:
+                found += [Run(row, chain[0].start, 0), *chain]
+                row = chain[-1].stop
+        found.append(Run(row, run.stop, 0))
+    return found
+
+
+def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap: bool = False) -> float:
     """By how much the offsets of these runs beat the rows as they stand, if their pairs are translations."""
     shifted = [(start, stop, offset) for start, stop, offset in chain if offset]
     if not shifted:
@@ -105,7 +141,7 @@ def _gain(evidence: Evidence, chain: list[Run], beside_gap: bool) -> float:
     pairs = np.concatenate([evidence.scores[start:stop, REACH + offset] for start, stop, offset in shifted])
     support = pairs.sum() - BREAK_COST * (len(shifted) - 1)
     # One pair is no slip: scattered noise puts a target beside its source now and then.
-    if support < _SUPPORT or pairs.sum() <= pairs.max():
+    if support < least_support or pairs.sum() <= pairs.max():
         return 0.0
     standing = evidence.support(Run(chain[0].start, chain[-1].stop, 0))
     if beside_gap:  # in an unrelated passage any offset beats the rows as they stand

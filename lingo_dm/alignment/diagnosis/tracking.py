@@ -12,12 +12,13 @@ from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, find_links
 from lingo_dm.alignment.diagnosis.row_model import RowModel, Sides
 from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan, proven_runs
 from lingo_dm.alignment.features.measures import lengths_of
+from lingo_dm.alignment.features.sampling import spread_out
 
 FEWEST_ROWS = 20  # that carry evidence; with fewer nothing can be learnt, and no row is suspected
 _TRAINING_LETTERS = 1_000_000  # on one side: about 20,000 short sentences; more would hardly help
 _TRIAL_LETTERS = 100_000  # from which each first offset is tried
 _CLEAR_LEAD, _CHANCE_ASSOCIATION = 3, 1000  # in G²; rows that lead by this much spare the other trials
-_ROUNDS = 3
+_ROUNDS = 3  # at most; each search starts from the last, and the second seldom changes anything
 _SETTLED = 0.15  # a model that was learnt from no greater share of wrong pairs is good enough
 # Even a clean corpus has a pair in 70 that scores like chance.
 _NOISE_LEVELS = (0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.97)
@@ -51,13 +52,6 @@ def learn_from_partners(sides: Sides, partners: np.ndarray) -> RowModel:
     """From each source row's target row, or -1."""
     src = _sample_rows(sides, _TRAINING_LETTERS)
     return RowModel.learn(sides, *_usable(sides, src, partners[src]))
-
-
-def spread_out(count: int, most: int) -> np.ndarray:
-    """Up to `most` of `count` positions: one from each equal part, at random so as to miss no pattern."""
-    if count <= most:
-        return np.arange(count)
-    return (np.arange(most) * count + np.random.default_rng(0).integers(count - most + 1, size=most)) // most
 
 
 def _file_spans(rows: pa.Table) -> list[FileSpan]:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_PER_E_FOLD = 32  # bins, so each is 3% wide: far finer than translations vary
+PER_E_FOLD = 32  # bins, so each is 3% wide: far finer than translations vary
 _PADDING = 4  # keeps the ratio of two very short lines from looking extreme
-BIN_OF_LENGTH = np.rint(_PER_E_FOLD * np.log1p(np.arange(0x10000) / _PADDING)).astype(np.int32)
+BIN_OF_LENGTH = np.rint(PER_E_FOLD * np.log1p(np.arange(0x10000) / _PADDING)).astype(np.int32)
 BINS = int(BIN_OF_LENGTH[-1]) + 1
-_LOG_LENGTH = (np.arange(BINS) / _PER_E_FOLD + np.log(_PADDING)).astype(np.float32)
+_LOG_LENGTH = (np.arange(BINS) / PER_E_FOLD + np.log(_PADDING)).astype(np.float32)
 
 _TAILS = 5.0  # Student's degrees of freedom: translations stray further than a normal curve allows
-_USUAL_SPREAD = 0.12  # assumed until pairs say otherwise
+USUAL_SPREAD = 0.12  # assumed until pairs say otherwise
 _PRIOR_PAIRS = 10  # how many pairs that assumption is worth
 
 
@@ -29,13 +29,13 @@ class LengthModel:
     """The distribution of log(target length / source length) in translations."""
 
     shift: float
-    spread: float = _USUAL_SPREAD  # for sentences of about 80 letters
+    spread: float = USUAL_SPREAD  # for sentences of about 80 letters
 
     @classmethod
     def guess(cls, src_bins: np.ndarray, tgt_bins: np.ndarray) -> "LengthModel":
         """From two bags of sentences, with no knowledge of which goes with which."""
         src, tgt = src_bins[src_bins > 0], tgt_bins[tgt_bins > 0]
-        return cls(float(tgt.mean() - src.mean()) / _PER_E_FOLD if len(src) and len(tgt) else 0.0)
+        return cls(float(tgt.mean() - src.mean()) / PER_E_FOLD if len(src) and len(tgt) else 0.0)
 
     def refit(self, src_bins: np.ndarray, tgt_bins: np.ndarray, weights: np.ndarray) -> "LengthModel":
         """From pairs, each weighted by the chance that it is a translation."""
@@ -46,7 +46,7 @@ class LengthModel:
             errors = (tgt - src - shift) / scale
             robust = weights * (_TAILS + 1) / (_TAILS + (errors / spread) ** 2)
             shift += float((robust * errors / scale).sum() / ((robust / scale**2).sum() + 1))
-            squares = (robust * errors**2).sum() + _PRIOR_PAIRS * _USUAL_SPREAD**2
+            squares = (robust * errors**2).sum() + _PRIOR_PAIRS * USUAL_SPREAD**2
             spread = max(float(np.sqrt(squares / (weights.sum() + _PRIOR_PAIRS))), 0.04)
         return LengthModel(shift, spread)
 

@@ -13,6 +13,7 @@ import numpy as np
 from lingo_dm.alignment.features.word_ids import Side
 from lingo_dm.core.arrays import kernel
 
+DIRECTION_WEIGHT = 0.45  # of each direction's score in their sum, since they see the same links
 _SMOOTHING = 2.0  # occurrences that a word's own counts must outweigh
 _SAME_SPELLING = 2.0  # occurrences credited to a word that is spelt alike on both sides
 _LEAST_PROBABILITY = 0.003  # rarer translations are pruned: they are mostly chance, and cost time

@@ -27,9 +27,10 @@ from lingo_dm.alignment.features.characters import (
 from lingo_dm.alignment.features.measures import lengths_of, measure_sentences
 from lingo_dm.core.arrays import kernel, number_array, text_buffers
 
-STEM_LETTERS = 4  # a crude stemmer that works in any language
-MOST_WORDS = 400  # of one line; learning is quadratic in it
+_STEM_LETTERS = 4  # a crude stemmer that works in any language
+_MOST_WORDS = 400  # of one line; learning is quadratic in it
 EDGE_CLASSES = len(MARKS) + 3  # a mark; or else a capital, a small letter, anything else
+_PRIOR_PAIRS = 3  # so that classes which seldom occur say little
 _OPENING, _ENDING, _LETTERS = range(3)
 _SPELLING, _SUFFIX, _KIND = range(3)
 
@@ -84,6 +85,13 @@ def split_words(src: pa.Array | pa.ChunkedArray, tgt: pa.Array | pa.ChunkedArray
     return Side(size, ids[: len(src_keys)], *src_fields), Side(size, ids[len(src_keys) :], *tgt_fields)
 
 
+def edge_association(src: np.ndarray, tgt: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """By (source class, target class): the log of how much more often they meet in pairs than by chance."""
+    seen = np.bincount(src * EDGE_CLASSES + tgt, weights, EDGE_CLASSES**2).reshape(EDGE_CLASSES, -1)
+    chance = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(seen.sum(), 1)
+    return np.log((seen + _PRIOR_PAIRS) / (chance + _PRIOR_PAIRS))
+
+
 def _read(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
     """A hash of each word's stem, and the fields of a Side from `spellings` on."""
     data, offsets = text_buffers(texts)
@@ -131,11 +139,11 @@ def _split(
                 keys[count], width, details[_KIND, count] = recent, table[code, WIDTH], table[code, KIND]
                 spelling = (recent >> 16) * 0x2545F4914F6CDD1D >> 32
                 count += 1
-            elif kind == DIGIT or width < STEM_LETTERS:
+            elif kind == DIGIT or width < _STEM_LETTERS:
                 keys[count - 1] = keys[count - 1] * 1000003 + folded
                 width += table[code, WIDTH]
             spelling = spelling * 10 + folded - ord("0") if kind == DIGIT else spelling * 1000003 + folded
             details[_SPELLING, count - 1] = spelling
             details[_SUFFIX, count - 1] = recent * 0x2545F4914F6CDD1D >> 32
             previous = kind
-        count = starts[row + 1] = min(count, starts[row] + MOST_WORDS)
+        count = starts[row + 1] = min(count, starts[row] + _MOST_WORDS)

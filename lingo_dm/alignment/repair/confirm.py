@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
+import pyarrow as pa
 
 from lingo_dm.alignment.diagnosis.offsets import with_noise
 from lingo_dm.alignment.diagnosis.row_model import RowModel
 from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan, certainty
-from lingo_dm.alignment.diagnosis.tracking import spread_out
+from lingo_dm.alignment.features.sampling import spread_out, take
+from lingo_dm.alignment.scoring import find_non_translations
 
 _BETTER = 3.0  # nats, or odds of 20 to 1
 _EDGE = 3.0  # the same odds, that the break lies behind a pair
@@ -22,6 +24,7 @@ _HALVED = 100  # pairs, from which each half of a group has evidence enough to s
 # Among shuffled lines, one true pair can carry its wrong neighbours, and sentences on one topic can pass for
 # a pair. So in a short stray group each pair must beat chance by itself, and so must a few others.
 _SHORT, _FEWEST = 8, 4
+_CONTEXT = 3000  # other pairs, for the pair score to learn from
 _FIRST_REACH = 4  # pairs read from each end of a group; most ends are settled by then
 
 
@@ -48,6 +51,20 @@ def confirmed(
     for (rows, _), scores in zip(short, _word_scores(evidence.model, short), strict=True):
         kept[rows] = (scores > 0) & (np.count_nonzero(scores > 0) >= _FEWEST)
     return kept
+
+
+def refuted(rows: pa.Table, partners: np.ndarray, near_breaks: np.ndarray) -> np.ndarray:
+    """Those of these source rows whose new pair scores as no translation.
+
+    A merge and a lost line can cancel out. That leaves one wrong pair inside a group, which vouches for it.
+    """
+    new = near_breaks[(partners[near_breaks] >= 0) & (partners[near_breaks] != near_breaks)]
+    if not len(new):
+        return new
+    paired = np.flatnonzero(partners >= 0)
+    src = np.union1d(new, paired[spread_out(len(paired), _CONTEXT)])
+    pairs = pa.table({"src": take(rows["src"], src), "tgt": take(rows["tgt"], partners[src])})
+    return np.intersect1d(new, src[find_non_translations(pairs)])
 
 
 def _groups(partners: np.ndarray, spans: list[FileSpan]) -> list[tuple[np.ndarray, int, int, int]]:

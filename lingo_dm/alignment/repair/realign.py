@@ -18,7 +18,7 @@ from lingo_dm.alignment.diagnosis.offsets import Run
 from lingo_dm.alignment.diagnosis.slips import FileSpan, between
 from lingo_dm.alignment.diagnosis.tracking import Tracking, learn_from_partners
 from lingo_dm.alignment.features.word_ids import split_words
-from lingo_dm.alignment.repair.confirm import confirmed
+from lingo_dm.alignment.repair.confirm import confirmed, refuted
 
 _MARGIN = 40  # rows on either hand of a break that the aligner sees too: diagnosis knows nothing of merges
 _WINDOW = 6000  # rows aligned at once, which bounds memory; a longer stretch with no run in it is unrelated
@@ -89,6 +89,7 @@ def pair_anew(tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: 
     _clear_unrelated(partners, beads[~single], tracking)
     partners[~confirmed(evidence, partners, spans, suspected)] = -1
     _restore(partners, spans, suspected)
+    partners[refuted(sides.rows, partners, beads[single, 0])] = -1
 
     src = np.flatnonzero(partners >= 0)
     pairs = np.stack([src, src + 1, partners[src], partners[src] + 1], axis=1)

@@ -11,8 +11,8 @@ import numpy as np
 
 CLASSES = ("translation", "mispaired", "similar", "wrong_language", "copy", "truncated")
 
-_ROUNDS = 30
-_FITTED_ROWS = 5000
+_ROUNDS = 30  # of expectation maximisation, by which the shares have settled
+_FITTED_ROWS = 5000  # give a share to within a point
 # Before its rows are seen, a corpus is taken to be like this many good pairs, and this many of each noise.
 _PRIOR_GOOD, _PRIOR_NOISE = 4.0, 0.2
 # Further good pairs, for each row, so that weak evidence does not add up to a finding. A terse corpus

@@ -11,18 +11,23 @@ import numpy as np
 
 from lingo_dm.alignment.features.characters import CAPITAL, DIGIT, IDEOGRAPH
 from lingo_dm.alignment.features.lengths import LengthModel, length_bins
-from lingo_dm.alignment.features.lexicon import Lexicon, learn_lexicon, row_spans, word_scores
-from lingo_dm.alignment.features.word_ids import EDGE_CLASSES, Side
+from lingo_dm.alignment.features.lexicon import (
+    DIRECTION_WEIGHT,
+    Lexicon,
+    learn_lexicon,
+    row_spans,
+    word_scores,
+)
+from lingo_dm.alignment.features.word_ids import Side, edge_association
 from lingo_dm.alignment.scoring.classifier import posteriors
 from lingo_dm.alignment.scoring.language import language_features
 from lingo_dm.alignment.scoring.words import NAME, NUMBER, WORD, Outcomes, WordSums, sum_words
 
 _TRAINING_WORDS = (150_000, 600_000)  # of both sides, pass by pass: learning costs more than scoring
-_NEGATIVES = 3000
-_DIRECTION_WEIGHT = 0.45  # the lexicon's two directions overlap
+_NEGATIVES = 3000  # mispaired rows: tens of thousands of words, which fill the tables of `words`
 _LEAST_WEIGHT = 0.1  # a pair that is less likely than this is not worth the time to learn from
 _FEWEST_FOR_LENGTHS = 20  # a model of fewer pairs' lengths would fit those, right or wrong
-_PRIOR_PAIRS = 3
+_PRIOR_PAIRS = 3  # of equal lengths, or a lone pair would set the usual ratio itself
 _FULL_STOPS = [ord(mark) for mark in ".?!"]  # every script's are folded to these
 
 Map = Callable[..., Iterable[Any]]
@@ -57,8 +62,8 @@ def pair_features(src: Side, tgt: Side, each_side: Map = map) -> np.ndarray:
         *tgt_features,
         *_length_features(src, tgt, models),
         np.log1p(np.abs(src_digits - tgt_digits).sum(axis=0)),
-        _association(src.openings, tgt.openings, models.weights),
-        _association(src.endings, tgt.endings, models.weights),
+        edge_association(src.openings, tgt.openings, models.weights)[src.openings, tgt.openings],
+        edge_association(src.endings, tgt.endings, models.weights)[src.endings, tgt.endings],
         (src.endings == tgt.endings) - np.mean(src.endings == tgt.endings),
         np.full(len(src), np.log(min(len(distinct), 10_000)) / 3),
     ]
@@ -81,7 +86,7 @@ def _learn(sides: tuple[Side, ...], distinct: int, each_side: Map) -> _Models:
     for most_words in _TRAINING_WORDS:
         count = min(int(np.searchsorted(src.starts + tgt.starts, most_words)), distinct)
         spans, sampled = row_spans(count), (bins[0][:count], bins[1][:count])
-        scores = _DIRECTION_WEIGHT * sum(each_side(word_scores, lexicons, given, sides, [spans] * 2))
+        scores = DIRECTION_WEIGHT * sum(each_side(word_scores, lexicons, given, sides, [spans] * 2))
         scores += lengths.log_ratios(*bins)[sampled]
         likely = posteriors(np.stack([scores, np.zeros(count)], axis=1))[:, 0]
         kept = likely > _LEAST_WEIGHT
@@ -147,10 +152,3 @@ def _sentence_ends(side: Side) -> np.ndarray:
     stops = stops[(side.kinds[stops - 1] != DIGIT) & np.isin(side.kinds[stops + 1], (CAPITAL, IDEOGRAPH))]
     rows = side.sentences[stops]
     return np.bincount(rows[rows == side.sentences[stops + 1]], minlength=len(side))
-
-
-def _association(src: np.ndarray, tgt: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """By row: how usual it is in a translation that these two classes of character meet."""
-    seen = np.bincount(src * EDGE_CLASSES + tgt, weights, EDGE_CLASSES**2).reshape(EDGE_CLASSES, -1)
-    chance = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(seen.sum(), 1)
-    return np.log((seen + _PRIOR_PAIRS) / (chance + _PRIOR_PAIRS))[src, tgt]

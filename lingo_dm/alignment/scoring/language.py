@@ -12,8 +12,8 @@ from lingo_dm.alignment.features.word_ids import Side
 from lingo_dm.alignment.scoring.words import NAME, REPEATED, WORD, Outcomes
 
 _BUCKETS = 1 << 15  # for suffixes, of which a language has a few thousand
-_FITTED_ROWS = 4000
-_ROUNDS = 5
+_FITTED_ROWS = 4000  # show a language's common beginnings and endings; more would only cost time
+_ROUNDS = 5  # of moving each sentence to the cluster that it fits better
 _PRIOR_ROWS = 20  # a smaller cluster than this can lie far off by chance
 _OTHER_SCRIPT = 0.05  # of the rows; fewer stand out by their rare words alone
 _UNSEEN = 0.3  # the count that a word gets for nothing

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.alignment.features.measures import lengths_of, measure_sentences
-from lingo_dm.alignment.scoring.pairs import THRESHOLD, is_terse, score_block, take_texts
+from lingo_dm.alignment.features.sampling import take
+from lingo_dm.alignment.scoring.pairs import THRESHOLD, is_terse, score_block
 from lingo_dm.core.arrays import byte_lengths, number_array
 from lingo_dm.core.rows import SIDES
 
@@ -51,7 +52,7 @@ def _sample(rows: pa.Table) -> tuple[np.ndarray, list[pa.Array]]:
     """The positions of the sampled rows, in order, and their two sides."""
     rng = np.random.default_rng(0)
     chosen = np.sort(rng.choice(len(rows), min(len(rows), _SAMPLE_ROWS), replace=False))
-    src, tgt = (take_texts(rows[side], chosen) for side in SIDES)
+    src, tgt = (take(rows[side], chosen) for side in SIDES)
     filled = [lengths_of(measure_sentences(side)) > 0 for side in (src, tgt)]
     differing = np.zeros(len(chosen), bool)
     differing[pc.indices_nonzero(pc.not_equal(src, tgt)).to_pylist()] = True

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from lingo_dm.alignment.aligner.documents import DEFAULT_MODEL
 from lingo_dm.alignment.aligner.embedding import Encoder, load_encoder
+from lingo_dm.alignment.features.sampling import take
 from lingo_dm.alignment.features.word_ids import split_words
 from lingo_dm.alignment.scoring.classifier import CLASSES, log_likelihoods, posteriors
 from lingo_dm.alignment.scoring.features import Map, pair_features
@@ -28,7 +29,7 @@ _BLOCKS_AT_ONCE = 8  # each takes about 300 MB
 _FEWEST_LETTERS = 16  # in the median sentence, about three words; in shorter text lengths say little
 _TRUNCATED = CLASSES.index("truncated")
 _HEADWORD_DISCOUNT = 0.7  # of the evidence; what remains still shows one word beside a whole sentence
-_RUN = 64  # consecutive rows that go to one block
+_RUN = 64  # consecutive rows that go to one block: they share their names and topic
 
 
 def score_pairs(
@@ -81,18 +82,6 @@ def is_terse(lengths: np.ndarray) -> bool:
     return bool(np.median(lengths) < _FEWEST_LETTERS)
 
 
-def take_texts(column: pa.ChunkedArray, rows: np.ndarray) -> pa.Array:
-    """The texts of these rows, which are in order. Arrow's own `take` would first join all the chunks."""
-    starts = np.cumsum([0, *map(len, column.chunks)])
-    groups = np.split(rows, np.searchsorted(rows, starts[1:-1]))
-    pieces = [
-        chunk.take(number_array(group - start))
-        for chunk, group, start in zip(column.chunks, groups, starts, strict=False)
-        if len(group)
-    ]
-    return pa.chunked_array(pieces, column.type).combine_chunks()
-
-
 def _score_rows(rows: pa.Table, encode: Encoder | None = None) -> np.ndarray:
     size = sum(int(byte_lengths(chunk).sum()) for side in SIDES for chunk in rows[side].chunks)
     runs = np.arange(0, len(rows), _RUN)
@@ -103,7 +92,7 @@ def _score_rows(rows: pa.Table, encode: Encoder | None = None) -> np.ndarray:
         # Runs are dealt out in turn, so each block is like the whole, even in a sorted corpus.
         members = (runs[block::blocks, None] + np.arange(_RUN)).ravel()
         members = members[members < len(rows)]
-        src, tgt = (take_texts(rows[side], members) for side in SIDES)
+        src, tgt = (take(rows[side], members) for side in SIDES)
         scores[members] = score_block(src, tgt, each_side, encode)
 
     # A lone block gets a thread for each side. An encoder has threads of its own.
