@@ -140,7 +140,8 @@ def short_slips() -> None:
             f"{found[..., 1].mean():.2%}",
         ]
 
-    rows = (row(name, pairs[:_SENTENCES]) for name, pairs in sentences(public_data()).items())
+    corpora = {name: pairs[:_SENTENCES] for name, pairs in sentences(public_data()).items()}
+    rows = (row(*each) for each in (corpora | interface_strings(public_data())).items())
     print_table(["corpus", "slips of 5 rows", "slips of 3 rows", "other rows lost"], rows)
 
 

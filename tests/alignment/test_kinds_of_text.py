@@ -79,6 +79,22 @@ def test_short_slips_are_mended_or_dropped(pairs, name, size, least):
     assert gone >= least and lost < 0.01
 
 
+@pytest.mark.parametrize(("size", "least"), [(5, 0.9), (3, 0.6)])
+def test_one_proven_slip_brings_out_fainter_ones_among_short_lines(pairs, size, least):
+    endings = [tuple(" ".join(text.split()[-5:]) for text in pair) for pair in pairs["multi30k-de"][:3000]]
+    gone, lost = after_short_slips(endings, size, 16)
+    assert gone >= least and lost < 0.01
+
+
+def test_lines_lost_from_both_sides_do_not_pair_their_partners(pairs):
+    text = pairs["multi30k-de"][:4000]
+    src, tgt = sides_of(text)
+    for line in range(3900, 0, -100):
+        del src[line + 20], tgt[line + 21], tgt[line]
+    kept = kept_pairs(src, tgt)
+    assert set(kept) <= set(text) and len(kept) > 3800
+
+
 @pytest.mark.parametrize("name", ["ntrex-hin", "ntrex-deu"])
 def test_shuffled_sentences_of_one_article_give_no_new_wrong_pair(pairs, name):
     src, tgt = sides_of(pairs[name])
