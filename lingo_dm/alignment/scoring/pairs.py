@@ -72,8 +72,10 @@ def score_block(
     likelihoods[headwords, _TRUNCATED] -= _HEADWORD_DISCOUNT * excess
     terse = any(is_terse(side.lengths) for side in sides)
     if encode:
-        vectors = (encode(side.take(number_array(filled)).to_pylist()) for side in (src, tgt))
-        likelihoods += embedding_scores(*vectors, posteriors(likelihoods, terse)[:, 0])
+        src_vectors, tgt_vectors = (
+            encode(side.take(number_array(filled)).to_pylist()) for side in (src, tgt)
+        )
+        likelihoods += embedding_scores(src_vectors, tgt_vectors, posteriors(likelihoods, terse)[:, 0])
     scores[filled] = posteriors(likelihoods, terse and not encode)[:, 0]
     return scores
 

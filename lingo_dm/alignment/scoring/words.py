@@ -43,7 +43,8 @@ class Outcomes(NamedTuple):
     def of(cls, side: Side, given: Side, lexicon: Lexicon) -> "Outcomes":
         factors = word_factors(lexicon, given, side)
         outcomes = _levels(factors, _FACTOR_LEVELS)
-        _find_repeats(*((each.starts, each.words, each.spellings) for each in (side, given)), outcomes)
+        own, other = ((each.starts, each.words, each.spellings) for each in (side, given))
+        _find_repeats(own, other, outcomes)
         return cls(side, _TYPE_OF_KIND[side.kinds], outcomes, np.log(factors))
 
 
@@ -82,9 +83,9 @@ def sum_words(words: Outcomes, weights: np.ndarray, negatives: Outcomes) -> tupl
     )
     sums = np.zeros((len(side), 33), np.float32)
     _sum(side.starts, side.spellings, words[1:], scores[cells], sums)
-    *tables, digits, rest = np.split(sums.T.copy(), [4, 8, 12, 16, 19, 29])
+    seen, repeated, gains, losses, thirds, digits, rest = np.split(sums.T.copy(), [4, 8, 12, 16, 19, 29])
     chance = scores[negative_cells].sum() / (len(negative_cells) + 10)
-    return WordSums(*tables, digits[1:], *rest), float(chance)
+    return WordSums(seen, repeated, gains, losses, thirds, digits[1:], *rest), float(chance)
 
 
 def _cell_scores(in_translations: np.ndarray, in_negatives: np.ndarray) -> np.ndarray:
