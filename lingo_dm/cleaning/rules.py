@@ -21,7 +21,10 @@ from lingo_dm.vocab import Direction
 
 _RATIO_SLACK = 8  # characters added to both sides, since short sentences vary most
 # Spaces, control and format characters (zero-width ones among them), variation selectors and fillers.
-_INVISIBLE = r"^[\pZ\p{Cc}\p{Cf}\x{FE00}-\x{FE0F}\x{34F}\x{115F}\x{1160}\x{3164}\x{FFA0}]*$"
+_INVISIBLE = (
+    r"^[\pZ\p{Cc}\p{Cf}\x{FE00}-\x{FE0F}\x{E0100}-\x{E01EF}\x{180B}-\x{180F}"
+    r"\x{34F}\x{115F}\x{1160}\x{17B4}\x{17B5}\x{2800}\x{3164}\x{FFA0}]*$"
+)
 _LANGUAGE_ODDS = 50  # how many times likelier another language must be; close ones are easily confused
 
 

@@ -37,7 +37,7 @@ def run(command: str, argv: list[str]) -> int:
     )
     parser.add_class_arguments(DataSettings, "data")
     for section in _OTHER_SECTIONS:
-        parser.add_argument(f"--{section}", type=Any, help="Ignored.", enable_path=False)
+        parser.add_argument(f"--{section}", type=Any, help="Ignored.")
     arguments = parser.parse_args(argv)
     for section in _OTHER_SECTIONS:
         arguments[section] = None  # or their class_paths would be built
@@ -45,7 +45,7 @@ def run(command: str, argv: list[str]) -> int:
 
     stem = arguments.report.removesuffix(".html").removesuffix(".json")
     inputs = [*settings.input_locations(), *map(str, arguments.config or [])]
-    refuse_to_overwrite([f"{stem}.json", f"{stem}.html"], inputs)
+    refuse_to_overwrite([f"{stem}.json", f"{stem}.html", *filter(None, [arguments.export])], inputs)
     prepared = prepare(settings)
     publish(settings, prepared)
     report = Report(prepared, settings)

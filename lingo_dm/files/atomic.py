@@ -102,7 +102,8 @@ def refuse_to_overwrite(outputs: Iterable[Location], inputs: Iterable[Location])
         path = local_path(stored)
         if path is not None and os.path.exists(path) and not os.path.isfile(path):
             continue  # a pipe or a device holds nothing to lose
-        identity = _remote_identity(stored) if path is None else local_identity(path)
+        # As `_replace` resolves it: missing/../a.tsv does not exist, but would be written to a.tsv.
+        identity = _remote_identity(stored) if path is None else local_identity(os.path.realpath(path))
         if identity in written:
             names = (without_credentials(name) for name in (written[identity], output))
             raise LingoError("{} and {} are one file. Give each output its own.".format(*names))

@@ -26,7 +26,8 @@ _WITHOUT_PASSWORDS = {"github", "git", "file", "local", "zip", "tar"}
 # A query begins after a slash. Libraries also quote a path and its query without the host.
 _QUERY_START = re.compile(r"/[^/?#\s]*[?#]")
 _QUERY_VALUE = re.compile(r"([?&#][^=?&#/\s]+=)([^&\s]+)")
-_NAMELESS_QUERY = re.compile(r"(?i)(https?://[^?\s]{1,4096}\?)([^=&\s]+=*)(?![^&\s])")  # = pads base64
+_WEB_QUERY = re.compile(r"(?i)(https?://[^?\s]{1,4096})(\?\S+)")
+_NAMELESS_VALUE = re.compile(r"(^\?|&(?![^=&]*=(?:&|$)))([^=&]+=*)(?=&|$)")  # = pads base64
 _CONNECTION_STRING = re.compile(r"(?i)(\b(?:password|pwd|accountkey)=)([^;&\s]+)")
 
 # The last word of a name says what the value is: `access_token` is a token, `token_column` is a column.
@@ -44,7 +45,7 @@ _ORDINARY_KINDS = re.compile(
 def without_credentials(text: str) -> str:
     """A location or a message, with HIDDEN for the password and the query values of each URL in it."""
     text = _USER.sub(_hide_user, text)
-    text = _NAMELESS_QUERY.sub(_hide_value, text)
+    text = _WEB_QUERY.sub(lambda url: url[1] + _NAMELESS_VALUE.sub(_hide_value, url[2]), text)
     if query := _QUERY_START.search(text):
         start = query.end() - 1
         text = text[:start] + _QUERY_VALUE.sub(_hide_value, text[start:])
@@ -65,7 +66,9 @@ def _hide_value(match: re.Match[str]) -> str:
 
 def is_withheld(text: str) -> bool:
     """Whether this is HIDDEN, or a URL in which HIDDEN stands for something."""
-    return text == HIDDEN or any(mark in text for mark in (f"://{HIDDEN}@", f"={HIDDEN}", f"?{HIDDEN}"))
+    return text == HIDDEN or any(
+        mark in text for mark in (f"://{HIDDEN}@", f"={HIDDEN}", f"?{HIDDEN}", f"&{HIDDEN}")
+    )
 
 
 def is_secret_name(name: str) -> bool:

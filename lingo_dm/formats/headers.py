@@ -32,6 +32,7 @@ from lingo_dm.formats.labels import (
 )
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.row_languages import split_direction
+from lingo_dm.formats.unnamed import are_ids, hold_sentences, stands_out_as_header
 
 HEAD_ROWS = 30  # how far down a header is looked for
 _MOST_TITLES = 5  # more rows of several cells than this are data, not a block of titles
@@ -139,6 +140,12 @@ def _is_header(head: Head, file: str, options: ReadOptions) -> bool:
             f"{file}, line {line}: {listed(labels)} may be a pair, or a header that puts the target first. "
             "Set header=False or header=True."
         )
+    if not is_header and max(two) < len(columns) and stands_out_as_header(labels, [columns[i] for i in two]):
+        raise LingoError(
+            f"{file}, line {line}: {listed(labels)} looks like a header in words that are not known. If it "
+            "is one, set header=True, and src_col and tgt_col unless the source comes first. If it is a "
+            "pair, set header=False."
+        )
     return is_header
 
 
@@ -190,7 +197,8 @@ def _without_header(head: Head, first: int, file: str, options: ReadOptions) -> 
     note = f"columns {sides[0]} and {sides[1]} (counted from 0), no header"
     width = max(*in_use, *sides, *further) + 1
     tgt = sides[0] if options.source_only else sides[1]
-    return Layout(sides[0], tgt, further, note, width, 0, codes, is_reversed)
+    layout = Layout(sides[0], tgt, further, note, width, 0, codes, is_reversed)
+    return replace(layout, has_sentences=_are_sentences(head[first:]))
 
 
 def _language_columns(labels: dict[int, list[str]]) -> tuple[list[int], Sequence[str]]:
@@ -205,20 +213,13 @@ def _language_columns(labels: dict[int, list[str]]) -> tuple[list[int], Sequence
 def _require_two_texts(two: Sequence[Sequence[str]], place: str) -> None:
     """Refuses one side of a corpus with its ids. Numerals beside their words may be a glossary."""
     for labels, texts in (two, two[::-1]):
-        if len(labels) < 2 or not filled(labels) or not holds_text(texts):
-            continue
-        are_codes = len(set(labels)) == 1 and (_are_codes(labels) or _are_directions(labels))
-        if (are_codes or not holds_text(labels)) and 2 * sum(map(_is_sentence, texts)) > len(texts):
+        are_codes = len(labels) > len(set(labels)) == 1 and (_are_codes(labels) or _are_directions(labels))
+        if are_ids(labels, texts) or (are_codes and hold_sentences(texts)):
             raise LingoError(
                 f"{place}: only one column holds text; the other holds ids, numbers or codes, such as "
                 f"{listed(labels[:2])}. If the translations are in another file, join the two by id into "
                 "one table. If these are the pairs, set src_col and tgt_col."
             )
-
-
-def _is_sentence(text: str) -> bool:
-    is_unspaced = len(text.encode()) > 2 * len(text) > 10  # as Chinese and Thai are
-    return len(text.split()) > 2 or text.rstrip().endswith(tuple(".!?。！？")) or is_unspaced
 
 
 def fit_codes(codes: Sequence[str], options: ReadOptions) -> bool:

@@ -10,6 +10,13 @@ from lingo_dm.core.languages import closeness, is_code, is_well_known, languages
 Languages = tuple[str, str]
 Sides = tuple[int, int]  # the positions of the source and the target
 
+# "Source" and "target" or "translation" in some other languages; "Zieltext" loses its "text" as a filler.
+_IN_OTHER_LANGUAGES = (
+    "original ausgangs quell quelle ausgangssprache quellsprache origen origem origine originale fuente bron "
+    "оригинал источник исходный 原文 源文 源语言 원문",
+    "ziel zielsprache übersetzung cible traduction destino traducción tradução traduzione doel vertaling "
+    "перевод 译文 譯文 訳文 翻译 翻譯 翻訳 目标语言 번역 번역문",
+)
 # Names for the source and for the target that go together, the surest first.
 _ROLES = (
     (("src", "source"), ("tgt", "target", "trg")),
@@ -17,8 +24,10 @@ _ROLES = (
     (("original", "text", "source", "src"), ("translation", "translated", "reference", "ref")),
     (("user", "human"), ("assistant", "gpt", "model")),
     (("prompt", "question"), ("completion", "response", "answer")),
+    tuple(tuple(words.split()) for words in _IN_OTHER_LANGUAGES),
 )
 _SIDE_OF_ROLE = {role: side for roles in _ROLES for side in (0, 1) for role in roles[side]}
+ROLES = tuple(_SIDE_OF_ROLE)
 _FILLER = "(?:text|sentence|sent|segment|string|word|phrase|content|version|utterance|caption)s?"
 _ROLE = re.compile(rf"(?<![^\W\d_])({'|'.join(_SIDE_OF_ROLE.keys() - {'text'})})(?![^\W\d_])")
 _WORD = re.compile(r"[^\s_.,/:()\[\]-]+")
@@ -28,6 +37,10 @@ _LABEL = re.compile(r"\s*(\S{1,40}\s+){0,3}\S{0,80}[^\s.!?。！？]\s*")  # no 
 class Label(NamedTuple):
     role: str
     rest: str  # without the role and words such as "text"; perhaps a language
+
+
+def is_label(name: str) -> bool:
+    return _LABEL.fullmatch(name) is not None
 
 
 @lru_cache(maxsize=4096)

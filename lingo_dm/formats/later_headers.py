@@ -16,21 +16,21 @@ from lingo_dm.core.arrays import byte_lengths, number_array
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.languages import english_name, is_code, is_well_known, standard_code
 from lingo_dm.formats.columns import Layout, find_sides, listed
-from lingo_dm.formats.labels import read_label
+from lingo_dm.formats.labels import ROLES, read_label
 from lingo_dm.formats.lines import as_mask
 from lingo_dm.formats.options import ReadOptions
 
 PASSED_OVER = "header(s) of joined files passed over"
 _LONGEST_NAME = 40  # bytes
-_ROLES = ("src", "source", "tgt", "trg", "target")  # "question, answer" may well be a pair
+_SURE_ROLES = ("src", "source", "tgt", "trg", "target")  # in a glossary, "question, answer" may be a pair
 
 
 @lru_cache(maxsize=256)
 def name_pattern(names: tuple[str, ...], languages: tuple[str, str]) -> str:
     """A quick test for a cell that may name a side."""
-    words = {*_ROLES, *(name.strip() for name in names), *languages, *_spellings(languages)} - {""}
+    words = {*ROLES, *(name.strip() for name in names), *languages, *_spellings(languages)} - {""}
     either = "|".join(re.sub(r"([\\^$.|?*+()\[\]{}])", r"\\\1", word) for word in sorted(words))
-    return rf"(?i)^\s*(\w+[_.])?({either})([_-]\w+| (text|sentence)s?)?\s*$"
+    return rf"(?i)^\s*(\w+[_.])?({either})([_-]\w+| ?(text|sentence|word)[\w/]*| \(.*\))?\s*$"
 
 
 def _spellings(languages: Sequence[str]) -> Iterator[str]:
@@ -57,10 +57,11 @@ def is_later_header(cells: Sequence[str], place: str, layout: Layout, options: R
         return False  # each text to translate keeps its place
     if names == first:
         return True
-    if sorted(names) != sorted(first) and not _names_another_language(names, first, layout):
+    if sorted(names) != sorted(first) and not _names_another_language(names, layout, options):
         by_name = ReadOptions(*options.languages)
         sides = find_sides(tuple(cells), by_name)
-        if not sides or any(read_label(names[at]).role not in ("", *_ROLES) for at in sides):
+        roles = ("", *(ROLES if layout.has_sentences else _SURE_ROLES))
+        if not sides or any(read_label(names[at]).role not in roles for at in sides):
             return False
         # "English, Deutsch" is also an entry in a menu.
         is_entry = all(_is_name(names[at]) for at in sides) and not all(_is_english(names[i]) for i in sides)
@@ -80,11 +81,15 @@ def is_later_header(cells: Sequence[str], place: str, layout: Layout, options: R
     )
 
 
-def _names_another_language(names: Sequence[str], first: Sequence[str], layout: Layout) -> bool:
+def _names_another_language(names: Sequence[str], layout: Layout, options: ReadOptions) -> bool:
     """As "en, fr" does below "en, de". In a glossary, "es, is" below "es, en" is a pair."""
-    if not first or not layout.has_sentences or max(layout.src, layout.tgt) >= len(names):
+    if not layout.has_sentences or max(layout.src, layout.tgt) >= len(names):
         return False
-    old, new = ([row[at] for at in (layout.src, layout.tgt)] for row in (first, names))
+    new = [names[layout.src], names[layout.tgt]]
+    if all(map(_is_english, new)) and all(map(is_well_known, [*new, *options.languages])):
+        found, wanted = (set(map(standard_code, two)) for two in (new, options.languages))
+        return len(found) == 2 and len(found & wanted) == 1
+    old = [layout.names[at].strip().casefold() for at in (layout.src, layout.tgt) if layout.names]
     if len(set(old) & set(new)) != 1 or not all(map(is_well_known, old + new)):
         return False
     is_same_form = all(map(_is_english, old + new)) or all(is_code(n) and len(n) == len(old[0]) for n in new)

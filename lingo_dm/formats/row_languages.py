@@ -18,7 +18,9 @@ _NAMES = [
     re.compile(rf"(?i)\s*(.*\.)?(({role})[ _-]?lang(uage)?([ _-]?code)?|lang(uage)?[ _-]?({role}))\s*")
     for role in ("src|source", "tgt|trg|target")
 ]
-_DIRECTION = re.compile(r"\s*{0}(?:[-_2>→]|->){0}\s*".format("([A-Za-z]{2,3}(?:_[A-Z][a-z]{3}|_[A-Z]{2})?)"))
+_DIRECTION_NAME = re.compile(r"(?i)\s*(.*\.)?(lp|langs|direction|(lang(uage)?[ _-]?)?pair)\s*")
+_LANGUAGE = "([A-Za-z]{2,3}(?:[-_][A-Z][a-z]{3}|[-_][A-Z]{2})?|[A-Za-z][a-z]{3,12})"  # a code or a name
+_DIRECTION = re.compile(rf"\s*{_LANGUAGE}(?: ?(?:[-_2>→/|]|[-=]>) ?|[-_ ]to[-_ ]){_LANGUAGE}\s*")
 # Locales whose region is also the code of a language.
 _LOCALES = re.compile(
     r"(?i)(pt.br|zh.tw|(en|fr).ca|es.(ar|bo|co)|(de|fr|nl).be|sv.se|en.(in|za)|ms.my|uk.ua)"
@@ -45,9 +47,13 @@ def languages_of_row(src: str, tgt: str, codes: Sequence[int], is_reversed: bool
 def language_columns(names: Sequence[str], sides: Sequence[int], options: ReadOptions) -> tuple[int, ...]:
     """The positions of the two to check. None if the user has chosen the sides, or reads these columns."""
     found = [[at for at, name in enumerate(names) if pattern.fullmatch(name)] for pattern in _NAMES]
+    if not any(found):
+        found = [[at for at, name in enumerate(names) if _DIRECTION_NAME.fullmatch(name)]] * 2
     if any(len(each) != 1 for each in found) or options.src_col is not None or options.tgt_col is not None:
         return ()
-    is_read = any(pattern.fullmatch(column) for column in options.columns for pattern in _NAMES)
+    is_read = any(
+        pattern.fullmatch(column) for column in options.columns for pattern in (*_NAMES, _DIRECTION_NAME)
+    )
     is_settled = any(mentions(names[at], wanted) for at, wanted in zip(sides, options.languages, strict=True))
     if is_read or is_settled or options.source_only or not any(map(standard_code, options.languages)):
         return ()
@@ -57,6 +63,7 @@ def language_columns(names: Sequence[str], sides: Sequence[int], options: ReadOp
 def require_languages(found: Sequence[Any], file: str, line: int, options: ReadOptions) -> None:
     """Of one row. A value that is no known language says nothing."""
     src, tgt = map(str, found)
+    src, tgt = (src == tgt and split_direction(src)) or (src, tgt)
     if _differs(src, options.src_lang) or _differs(tgt, options.tgt_lang):
         raise LingoError(
             f"{file}, line {line}: this row is {src!r} to {tgt!r}, not {options.src_lang!r} to "

@@ -15,6 +15,7 @@ from lingo_dm.formats.carried import from_values, to_texts
 from lingo_dm.formats.collect import Note, Row, collect
 from lingo_dm.formats.columns import Layout
 from lingo_dm.formats.headers import HEAD_ROWS, Head, find_header, find_layout
+from lingo_dm.formats.later_headers import PASSED_OVER, is_later_header, name_pattern
 from lingo_dm.formats.lines import blank_out
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.row_languages import languages_of_row, require_languages
@@ -26,6 +27,8 @@ _MAX_UNPACKED_BYTES = 512 << 20
 _MAX_CELLS = 20_000_000  # in the rectangle around a sheet's values, which calamine allocates whole
 # The reference of a row or cell that has content.
 _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^<>]*(?<!/)>""")
+_WRITER = "lingo_dm"
+_PROPERTIES, _WRITER_MARK = "docProps/core.xml", f"lastModifiedBy>{_WRITER}<".encode()
 
 SheetRows = Iterator[tuple[int, list[Any]]]
 
@@ -34,6 +37,7 @@ def read(file: File, options: ReadOptions) -> Iterator[Chunk]:
     calamine = import_extra("python_calamine", "xlsx")
     with file.on_disk() as path, open(path, "rb") as stream:
         _check_size(path, file.name)
+        is_ours = _is_written_here(path)
         book = calamine.CalamineWorkbook.from_filelike(stream)
         names = [
             sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet
@@ -55,9 +59,31 @@ def read(file: File, options: ReadOptions) -> Iterator[Chunk]:
             place = file.name if len(chosen) == 1 else f"{file.name}[{name}]"
             layout = find_layout(_as_text(head), place, options)
             note = Note(f"sheet {name!r}, {layout.note}" + (f"; sheets not read: {others}" if others else ""))
-            yield from collect(
-                _pairs(chain(head, rows), layout, place, note, options), place, note, options, from_values
-            )
+            rows = chain(head, rows)
+            rows = rows if is_ours else _without_later_headers(rows, layout, place, note, options)
+            yield from collect(_pairs(rows, layout, place, note, options), place, note, options, from_values)
+
+
+def _is_written_here(path: str) -> bool:
+    """Then a row such as "de, en" is a pair. Excel puts its own name there when it saves the file again."""
+    with zipfile.ZipFile(path) as archive:
+        return _PROPERTIES in archive.namelist() and _WRITER_MARK in archive.read(_PROPERTIES)
+
+
+def _without_later_headers(
+    rows: SheetRows, layout: Layout, place: str, note: Note, options: ReadOptions
+) -> SheetRows:
+    """As where one table was pasted below another. Such a row is left with no cells."""
+    may_name = re.compile(name_pattern(layout.names, options.languages)).match
+    for line, values in rows:
+        if (
+            line > layout.header_line
+            and (may_name(str(values[layout.src])) or may_name(str(values[layout.tgt])))
+            and is_later_header(list(map(_as_shown, values)), f"{place}, line {line}", layout, options)
+        ):
+            note.counts[PASSED_OVER] += 1
+            values = []
+        yield line, values
 
 
 def _choose_sheets(heads: dict[str, Head], file: str, options: ReadOptions) -> list[str]:
@@ -98,7 +124,9 @@ def _pairs(rows: SheetRows, layout: Layout, place: str, note: Note, options: Rea
     for line, values in rows:
         if line > layout.header_line:
             note.counts["blank row(s) passed over"] += line - previous - 1
-            cells, previous = [values[at] for at in layout.used], line
+            previous = line
+        if line > layout.header_line and values:
+            cells = [values[at] for at in layout.used]
             if layout.codes:
                 src, tgt = (str(values[at]) for at in layout.codes)
                 found = languages_of_row(src, tgt, layout.codes, layout.is_reversed)
@@ -136,6 +164,7 @@ def write(tables: Iterable[pa.Table], stream: IO[bytes], options: ReadOptions) -
     """Text is typed as text, so a spreadsheet neither runs "=1+1" nor turns "007" into 7."""
     changed = row = 0
     with import_extra("xlsxwriter", "xlsx").Workbook(stream) as book:
+        book.set_properties({"author": _WRITER})
         sheet = book.add_worksheet()
         writers = {str: sheet.write_string, bool: sheet.write_boolean}
         for number, table in enumerate(tables):

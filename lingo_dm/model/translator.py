@@ -1,6 +1,6 @@
 """The example LightningModule."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -221,7 +221,7 @@ class Translator(LightningModule):
 
     def translate(
         self,
-        sentences: Sequence[str],
+        sentences: Iterable[str],
         tgt_lang: str | None = None,
         beam_size: int | None = None,
         tag: str | None = None,
@@ -236,13 +236,16 @@ class Translator(LightningModule):
             tag: A corpus's tag, to translate as if the sentences came from that corpus.
             normalize: As in training. Needed only if that had a function, which no checkpoint holds.
         """
-        if isinstance(sentences, str) or not all(isinstance(one, str) for one in sentences):
+        listed = list(sentences)  # an iterator can be read only once
+        if isinstance(sentences, str) or not all(isinstance(one, str) for one in listed):
             raise LingoError("translate takes a list of sentences, each of them a string.")
+        if beam_size is not None and beam_size < 1:
+            raise LingoError(f"beam_size must be at least 1, not {beam_size}.")
         vocabs = self._known_vocabs()
         if normalize is not None:
             vocabs = vocabs.trained_on((), as_normalizers(normalize))
         direction = Direction("src", tgt_lang or "tgt", tag)  # src and tgt stand for any language
-        dataset = NMTDataset.from_sentences([listed_sentences(list(sentences))], vocabs, direction)
+        dataset = NMTDataset.from_sentences([listed_sentences(listed)], vocabs, direction)
         lengths = dataset.encoded.lengths()[0]
         order = lengths.argsort(kind="stable")
         translations: dict[int, str] = {}

@@ -90,27 +90,38 @@ class Splitter:
 
     @cached_property
     def _documents(self) -> np.ndarray:
-        """For each row a hash of its document's name; 0 where it has none, or may not be held out."""
+        """For each row a hash of its document's name; 0 where it has none.
+
+        In a corpus that is not held out, a bare number is taken for none: any corpus may have a document 7.
+        """
         hashes = np.zeros(len(self.scan), np.uint64)
-        for _, shard, span in each_shard(self.parts):
-            if self._eligible[span.start] and DOC_NAME in (rows := shard.read()).column_names:
+        for part, shard, span in each_shard(self.parts):
+            if part.role == "train" and DOC_NAME in (rows := shard.read()).column_names:
                 coded = whole(rows[DOC_NAME]).fill_null("").dictionary_encode()
                 names = [
-                    name and xxhash.xxh3_64_intdigest(name.encode()) for name in coded.dictionary.to_pylist()
+                    xxhash.xxh3_64_intdigest(name.encode())
+                    if name and (part.handling.may_hold_out or not name.isdigit())
+                    else 0
+                    for name in coded.dictionary.to_pylist()
                 ]
-                hashes[span] = np.array([name or 0 for name in names], np.uint64)[coded.indices.to_numpy()]
+                hashes[span] = np.array(names, np.uint64)[coded.indices.to_numpy()]
         return hashes
 
     @cached_property
+    def _eligible_documents(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their hashes, and their numbers of rows."""
+        return np.unique(self._documents[(self._documents > 0) & self._eligible], return_counts=True)
+
+    @property
     def _document_count(self) -> int:
-        return len(np.unique(self._documents[self._documents > 0]))
+        return len(self._eligible_documents[0])
 
     @cached_property
     def _in_huge_document(self) -> np.ndarray:
         """These rows stand last in line: to hold out a few of them would cost all the others."""
         if self._document_count < FEWEST_DOCUMENTS:
             return np.zeros(len(self.scan), np.bool_)
-        names, sizes = np.unique(self._documents[self._documents > 0], return_counts=True)
+        names, sizes = self._eligible_documents
         return _among(self._documents, names[sizes > _HUGE_SHARE * np.count_nonzero(self._eligible)])
 
     def _first_in_line(self, pool: np.ndarray, count: int) -> np.ndarray:

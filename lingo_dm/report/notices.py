@@ -30,8 +30,11 @@ _PIECES_SHARE = 0.1  # nearly every sentence of a text in pieces shows it
 _PLACEHOLDER_ROWS, _PLACEHOLDER_SHARE = 5, 0.05  # for a target that looks like one; for any target
 _EXAMPLE_CHARACTERS = 60
 
-# UTF-8 read as Windows-1252 or Latin-1: a lead byte and then a continuation byte.
-_MAYBE_MOJIBAKE = "[Â-ô][\x80-¿ŒœŠšŸŽžƒˆ˜–—‘’‚“”„†‡•…‰‹›€™]"
+_MAYBE_MOJIBAKE = (  # a lead byte of UTF-8 and then a continuation byte, read as
+    "[Â-ô][\x80-¿ŒœŠšŸŽžƒˆ˜–—‘’‚“”„†‡•…‰‹›€™]"  # Windows-1252 or Latin-1,
+    "|√[^\x01-\x7f]|‚Ä"  # Mac Roman,
+    "|([РС][^\x01-\x7fА-я]){2}|вЂ"  # or Windows-1251
+)
 _PLACEHOLDER = (
     r"(?i)^(__+\w+__+|[<\[{#%]+[\w/ !?]+[>\]}%]*|null|nan|none|nil|n/a|todo|tbd|x{3,}|[-?_*#]+"
     r"|\\N|undefined|(un|not[ _])translated|no[ _]translation|translation[ _]missing|missing[ _]translation)$"
@@ -49,9 +52,12 @@ _LOSS_REMEDIES = {
 
 def heavy_losses(sources: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     """From the report's entry for each source. What `where` leaves out is meant to go."""
+    told = set()  # a corpus that is used in both directions has two entries
     for source in sources:
         for reason, count in source["dropped"].items():
-            if reason != "where" and count >= max(_FEWEST_ROWS, _HEAVY_LOSS * source["read"]):
+            is_heavy = count >= max(_FEWEST_ROWS, _HEAVY_LOSS * source["read"])
+            if is_heavy and reason != "where" and (source["name"], reason) not in told:
+                told.add((source["name"], reason))
                 row = source["samples"][reason][0]
                 yield (
                     f"{source['name']}: {count:,} of {source['read']:,} rows are dropped as {reason}, "

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.core.errors import LingoError
+from lingo_dm.formats.carried import from_texts
 
 Where = tuple[tuple[tuple[str, str, Any], ...], ...]
 
@@ -40,6 +41,7 @@ def parse_where(where: Any) -> Where:
 
 
 def _condition(column: str, sign: str, value: Any) -> tuple[str, str, Any]:
+    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's and pandas'
     is_several = isinstance(value, list | tuple | set | frozenset | range)
     if (
         not isinstance(column, str)
@@ -63,11 +65,11 @@ def _holds(columns: pa.Table, name: str, sign: str, value: Any, file: str) -> np
     """A missing value meets no comparison, as in pyarrow and SQL."""
     column, values = columns[name], value if sign in _MEMBERSHIPS else [value]
     try:
-        column = _like(column, values)
+        column, values = _alike(column, values)
         if sign in _MEMBERSHIPS:
-            met = pc.is_in(column, pa.array(values, None if values else column.type))
+            met = pc.is_in(column, values if len(values) else values.cast(column.type))
             return met.to_numpy() == (sign == "in")
-        return pc.call_function(_COMPARISONS[sign], [column, pa.scalar(value)]).fill_null(False).to_numpy()
+        return pc.call_function(_COMPARISONS[sign], [column, values[0]]).fill_null(False).to_numpy()
     except pa.ArrowException as error:
         raise LingoError(
             f"{file}: where cannot compare the column {name!r}, which holds {columns[name].type}, with "
@@ -75,11 +77,22 @@ def _holds(columns: pa.Table, name: str, sign: str, value: Any, file: str) -> np
         ) from error
 
 
-def _like(column: pa.ChunkedArray, values: Sequence[Any]) -> pa.ChunkedArray:
-    """A text file does not say whether 2019 is a number, so the value decides."""
-    kind = pa.array(values).type
-    if pa.types.is_string(kind):
-        return column.cast(pa.large_string())
+def _alike(column: pa.ChunkedArray, given: Sequence[Any]) -> tuple[pa.ChunkedArray, pa.Array]:
+    """Neither a text file nor YAML says whether 2019 is a number. It is one if either side has it so."""
+    values = pa.array(given)
+    if pa.types.is_string(values.type):
+        values = from_texts(given)
+        if values.null_count or not (pa.types.is_primitive(values.type) and _is_number(column.type)):
+            return column.cast(pa.large_string()), pa.array(given, pa.large_string())
+    kind = values.type
+    if column.type == pa.float16() or (column.type == pa.uint64() and pa.types.is_floating(kind)):
+        return column.cast(pa.float64(), safe=False), values  # Arrow cannot compare these as they are
+    if column.type == pa.uint64() and pa.types.is_integer(kind):
+        return column, values.cast(column.type)
     if column.type in (pa.string(), pa.large_string(), pa.null()) and len(values):
-        return column.cast(pa.float64() if pa.types.is_integer(kind) else kind)
-    return column
+        return column.cast(pa.float64() if pa.types.is_integer(kind) else kind), values
+    return column, values
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)

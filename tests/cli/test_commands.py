@@ -12,7 +12,7 @@ import yaml
 from support import ROOT, pairs_of, python, write_pairs
 
 from examples.toy_corpus import toy_pairs
-from lingo_dm import CleaningOptions, NMTDataModule, VocabOptions, load_data
+from lingo_dm import CleaningOptions, LingoError, NMTDataModule, VocabOptions, load_data, save_data
 from lingo_dm.cli import main
 from lingo_dm.model import Translator
 
@@ -200,3 +200,34 @@ def test_a_missing_extra_is_named(tmp_path):
             "-c", code, "prepare", *DATA, "--data.scheduler=tcp://127.0.0.1:1", cwd=tmp_path, check=False
         ).stderr
     )
+
+
+@pytest.mark.parametrize("name", ["corpus.tsv", "corpus.json", "corpus.parquet"])
+def test_fit_takes_a_corpus_file_for_a_corpus_and_not_for_a_config(tmp_path, name):
+    save_data(toy_pairs(100), name)
+    NMTDataModule(name, vocab={"kind": "word"}).export("out")
+    files = [
+        f"--data.train={name}",
+        "--data.vocab.src_model=out/src.json",
+        "--data.vocab.tgt_model=out/tgt.json",
+    ]
+    assert main(["fit", *files, *SMALL, *BRIEF]) == 0
+    assert yaml.safe_load(next(tmp_path.rglob("config.yaml")).read_text())["data"]["train"] == name
+
+
+def test_the_export_is_not_written_over_the_report(capsys):
+    assert main(["prepare", *DATA, "--report=out", "--export=out.json"]) == 2
+    assert "are one file" in capsys.readouterr().err
+
+
+def test_the_languages_of_a_checkpoint_name_an_input_too(tmp_path, capsys):
+    assert main(["fit", *DATA, *SMALL, *BRIEF]) == 0
+    write_pairs(tmp_path / "new", toy_pairs(3))
+    weights = checkpoint(tmp_path)
+    assert main(["predict", f"--ckpt_path={weights}", "--data.predict=new.{lang}", "--output=new.en"]) == 2
+    assert "new.en is an input" in capsys.readouterr().err
+
+    model, sentences = Translator.load_from_checkpoint(weights), ["A dog.", "A cat."]
+    assert model.translate(iter(sentences), beam_size=1) == model.translate(sentences, beam_size=1)
+    with pytest.raises(LingoError, match="beam_size"):
+        model.translate(sentences, beam_size=-1)

@@ -28,6 +28,7 @@ from lingo_dm.files.locations import find_files
         ),
         ("https://host?rlkey=a==", "https://host?rlkey=#"),
         ("https://host/a.tsv?abc123==", "https://host/a.tsv?#"),
+        ("https://host/a.tsv?v=1&abc123&def==", "https://host/a.tsv?v=#&#&#"),
         ("zip://*.tsv::https://me:pw@host/a.zip?t=1", "zip://*.tsv::https://#@host/a.zip?t=#"),
         (
             "abfs://data@account.dfs.core.windows.net/a?sig=x",

@@ -81,3 +81,8 @@ def test_a_full_disk(write):
     with pytest.raises(LingoError, match="free space"), atomic_write("a"):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     assert not os.listdir()
+
+
+def test_an_input_is_known_through_a_folder_that_does_not_exist(write):
+    with pytest.raises(LingoError, match="is an input"):
+        refuse_to_overwrite(["missing/../a.tsv"], [write("a.tsv", "old")])

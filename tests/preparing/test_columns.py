@@ -161,3 +161,21 @@ def test_columns_and_conditions_come_back_from_a_checkpoint(tmp_path):
         iter(NMTDataModule.load_from_checkpoint(tmp_path / "a.ckpt", weights_only=True).val_dataloader())
     )
     assert batch.columns["row"].dtype == torch.int64 and not (batch.columns["row"] % 2).any()
+
+
+@pytest.mark.parametrize(
+    ("condition", "kept"),
+    [
+        (("row", ">", "390"), 9),
+        (("score", "<", "1e-2"), 4),
+        (("score", "==", "0.50"), 1),
+        (("row", "in", FRAME.row[:3]), 3),
+        (("row", "in", ["1", "007"]), 1),
+        (("half", ">=", 398), 2),
+        (("hash", "<", 5), 1),
+    ],
+)
+def test_where_compares_numbers_as_numbers(condition, kept):
+    hashes = pd.Series([0, *[2**63] * 399], dtype="uint64")
+    frame = FRAME.assign(half=FRAME.row.astype("float16"), hash=hashes)
+    assert len(load_data(frame, "en", "de", where=[condition])) == kept

@@ -167,3 +167,17 @@ def test_duplicates_are_of_one_direction_and_a_corpus_may_keep_its_own(tmp_path)
     train = [REAL, Corpus(REAL[:7], tgt_lang="gsw"), Corpus(REAL[:5], cleaning={"drop_duplicates": False})]
     dropped = module_of(tmp_path, train=[*train, REAL[:3]], val=0).report.dropped
     assert Counter(dropped.reason)["duplicate"] == 3
+
+
+@pytest.mark.parametrize("prefix", ["d", ""])
+def test_a_held_out_document_leaves_the_corpora_that_are_not_held_out(tmp_path, prefix):
+    frame = with_documents(20).assign(doc=[f"{prefix}{row // 20}" for row in range(1000)])
+    train = [Corpus(frame[::2], doc_col="doc"), Corpus(frame[1::2], doc_col="doc", tag="bt")]
+    dm = module_of(tmp_path, train=train, val=30)
+    shared = set(dm.train_dataset.to_pandas().doc) & set(dm.val_dataset.to_pandas().doc)
+    assert len(shared) == (0 if prefix else 3)  # bare numbers say nothing across corpora
+
+
+def test_blank_glyphs_and_selectors_are_empty(tmp_path):
+    blanks = [(blank, "leer") for blank in ("\u2800", "\U000e0100", "\u180b")]
+    assert list(module_of(tmp_path, [*REAL, *blanks], val=0).report.dropped.reason) == ["empty"] * 3

@@ -147,3 +147,14 @@ def test_rows_left_out_on_purpose_and_a_stray_entity_get_no_notice(tmp_path):
 def test_a_corpus_in_both_directions_gets_its_notice_once(tmp_path):
     dm = module_of(tmp_path, train=Corpus(changed(lambda de: de + " &amp;"), both_directions=True))
     assert sum("HTML entities" in notice for notice in dm.report.warnings) == 1
+
+
+def test_a_heavy_loss_in_both_directions_is_told_once(tmp_path):
+    dm = module_of(tmp_path, train=Corpus(PAIRS * 2, both_directions=True))
+    assert sum("dropped as duplicate" in notice for notice in dm.report.warnings) == 1
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("Größe für Männer", "mac_roman"), ("размер дома", "cp1251")])
+def test_mojibake_of_other_encodings(tmp_path, word, encoding):
+    pairs = changed(lambda de: f"{de} {word}".encode().decode(encoding), 20)
+    assert any("20 of 400 rows hold mojibake" in one for one in module_of(tmp_path, pairs).report.warnings)

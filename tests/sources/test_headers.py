@@ -38,6 +38,10 @@ def rows(template, pairs=PETS):
         ("src", "hypothesis", "de"),
         ("source_column", "target_column", "de"),
         ("English", "Translation", "de"),
+        ("Ausgangstext", "Zieltext", "de"),
+        ("Original", "Übersetzung", "de"),
+        ("texte source", "texte cible", "de"),
+        ("原文", "译文", "de"),
     ],
 )
 @pytest.mark.parametrize("header", [None, True])
@@ -192,7 +196,7 @@ def test_roles_with_a_word_in_common_are_a_header(write):
 
 
 def test_a_role_that_would_reverse_sentences_is_asked_about_but_not_in_a_glossary(write):
-    path = write("a.csv", "Übersetzung,Original\nEin Hund läuft.,A dog runs.\n")
+    path = write("a.csv", "Vertimas,Original\nEin Hund läuft.,A dog runs.\n")
     with pytest.raises(LingoError, match="puts the target first"):
         load_data(path, "en", "de")
 

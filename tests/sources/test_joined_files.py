@@ -30,7 +30,19 @@ def test_a_second_header_that_agrees_is_passed_over(first, second, write, pairs,
 
 
 @pytest.mark.parametrize(
-    "second", ["de\ten", "\ufeffde\ten", "Deutsch\tEnglish", "tgt\tsrc", "en\tfr", "id\tde\ten"]
+    "second",
+    [
+        "de\ten",
+        "\ufeffde\ten",
+        "Deutsch\tEnglish",
+        "tgt\tsrc",
+        "en\tfr",
+        "id\tde\ten",
+        "English\tFrench",
+        "Zieltext\tAusgangstext",
+        "output\tinput",
+        "German words/sentences\tEnglish words/sentences",
+    ],
 )
 @pytest.mark.parametrize("count", [2, 40])
 def test_a_second_header_that_differs_is_refused(second, count, write):
@@ -50,14 +62,27 @@ def test_a_glossary_keeps_entries_that_look_like_names(write, pairs):
     assert pairs(write("a.tsv", "es\ten\n" + rows(pairs=entries)), "es", "en") == entries
 
 
-@pytest.mark.parametrize("name", ["a.tsv", "a.csv"])
+@pytest.mark.parametrize("name", ["a.tsv", "a.csv", "a.xlsx"])
 @pytest.mark.parametrize("pair", [("src", "tgt"), ("target", "source"), ("de", "en")])
 def test_a_pair_that_looks_like_a_header_is_written_and_read_back(name, pair, tmp_path, pairs):
     save_data(pd.DataFrame([*PAIRS, pair], columns=["src", "tgt"]), tmp_path / name)
     assert pairs(tmp_path / name, "en", "de") == [*PAIRS, pair]
 
 
-@pytest.mark.parametrize("label", ["de-en", "DE-EN", "de2en", "deu_Latn-eng_Latn"])
+@pytest.mark.parametrize(
+    "label",
+    [
+        "de-en",
+        "DE-EN",
+        "de2en",
+        "deu_Latn-eng_Latn",
+        "de => en",
+        "de/en",
+        "de_to_en",
+        "German-English",
+        "de-DE_en-US",
+    ],
+)
 def test_a_column_of_directions_sets_and_checks_the_direction(label, write, pairs):
     write("a.tsv", text := rows(label + "\t{tgt}\t{src}"))
     assert pairs("a.tsv", "en", "de") == PAIRS
@@ -73,7 +98,17 @@ def test_a_locale_is_no_direction(label, write, pairs):
     assert pairs(write("a.tsv", rows(label + "\t{src}\t{tgt}")), "en", "de") == PAIRS
 
 
-@pytest.mark.parametrize("template", ["{n}\t{src}", "doc_{n}\t{src}", "{src}\t0.{n}", "{n}\teng\t{src}"])
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{n}\t{src}",
+        "doc_{n}\t{src}",
+        "{src}\t0.{n}",
+        "{n}\teng\t{src}",
+        "GEN 1{n}:99\t{src} It barks.",
+        "{src} It barks.\t[9{n}]",
+    ],
+)
 def test_one_text_beside_its_ids_is_refused(template, write):
     with pytest.raises(LingoError, match="line 1: only one column holds text"):
         load_data(write("a.tsv", rows(template)), "en", "de")
@@ -82,3 +117,54 @@ def test_one_text_beside_its_ids_is_refused(template, write):
 
 def test_numerals_and_their_words_are_pairs(write, pairs):
     assert pairs(write("a.tsv", "1\tone\n21\ttwenty one\n")) == [("1", "one"), ("21", "twenty one")]
+
+
+@pytest.mark.parametrize("header", ["label\ttext", "Frage\tAntwort", "alpha\tbeta", "A\tB"])
+@pytest.mark.parametrize("options", [{}, {"src_col": 0, "tgt_col": 1}])
+def test_a_header_in_unknown_words_above_sentences_is_asked_about(header, options, write, pairs):
+    with pytest.raises(LingoError, match=r"line 1: .* looks like a header.*header=True.*header=False"):
+        load_data(write("a.tsv", header + "\n" + rows()), "en", "de", **options)
+    assert pairs("a.tsv", "en", "de", header=True, **options) == PAIRS
+    assert len(pairs("a.tsv", "en", "de", header=False, **options)) == 41
+
+
+def test_a_header_in_one_script_above_two_is_asked_about(write, pairs):
+    below = rows("{src}\tСобака {n} бежит.")
+    with pytest.raises(LingoError, match="looks like a header"):
+        load_data(write("a.tsv", "Pirmas\tAntras\n" + below), "en", "ru")
+    for title in ("Introduction\tВведение", "Wi-Fi\tWiFi"):
+        assert len(pairs(write("a.tsv", f"{title}\n{below}"), "en", "ru")) == 41
+
+
+@pytest.mark.parametrize("first", [("Introduction", "Einleitung"), ("Hello", "Hallo"), ("Name", "Name")])
+def test_a_title_above_sentences_is_a_pair(first, write, pairs):
+    assert pairs(write("a.tsv", rows(pairs=[first, *PAIRS])), "en", "de") == [first, *PAIRS]
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["Room {n}\tDas ist das Zimmer {n} im Haus.", "{src} It barks.\tanimal_sound", "item {n}\tein Ding"],
+)
+def test_short_texts_and_classes_are_no_ids(template, write, pairs):
+    assert len(pairs(write("a.tsv", rows(template)))) == 40
+
+
+def test_a_sheet_with_a_second_table_pasted_below(tmp_path, pairs, note):
+    def sheet(second):
+        table = pd.DataFrame([("en", "de"), *PAIRS, second, *PAIRS])
+        table.to_excel(tmp_path / "a.xlsx", header=False, index=False)
+        return tmp_path / "a.xlsx"
+
+    assert pairs(path := sheet(("en", "de")), "en", "de") == PAIRS * 2
+    assert note(path, "en", "de").endswith("header on line 1; 1 header(s) of joined files passed over")
+    with pytest.raises(LingoError, match=r"line 42: .* header of a second file"):
+        load_data(sheet(("de", "en")), "en", "de")
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.jsonl", "a.parquet"])
+def test_a_named_column_of_directions_is_checked(name, tmp_path, pairs):
+    frame = pd.DataFrame(PAIRS, columns=["src", "tgt"]).assign(lp=["en-de"] * 39 + ["de-en"])
+    save_data(frame, path := tmp_path / name, columns=["lp"])
+    with pytest.raises(LingoError, match="this row is 'de' to 'en'"):
+        load_data(path, "en", "de")
+    assert pairs(path, "en", "de", where=[("lp", "==", "en-de")]) == PAIRS[:39]
