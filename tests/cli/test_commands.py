@@ -80,7 +80,10 @@ def server(tmp_path):
         running.shutdown()
 
 
-@pytest.mark.parametrize("config", sorted(path.name for path in (ROOT / "configs").iterdir()))
+# The finetune configs are for examples/finetune.py, and run in tests/pretrained.
+@pytest.mark.parametrize(
+    "config", sorted(p.name for p in (ROOT / "configs").iterdir() if "finetune" not in p.name)
+)
 def test_every_config_runs(tmp_path, config, server):
     public = "https://raw.githubusercontent.com/multi30k/dataset/master/data/task1/raw"
     text = (ROOT / "configs" / config).read_text().replace(public, server)

@@ -201,3 +201,8 @@ def test_a_spreadsheets_decimal_comma_in_a_tsv(write):
     path = write("a.tsv", "src\ttgt\tscore\na\tb\t0,9\nc\td\t1\n")
 
     assert list(load_data(path, columns=["score"]).score) == [0.9, 1.0]
+
+
+def test_a_comma_in_a_csv_is_no_decimal_mark(write):
+    frame = load_data(write("a.csv", 'src,tgt,links\na dog,ein Hund,"0,1"\n'), columns=["links"])
+    assert list(frame.links) == ["0,1"]

@@ -168,3 +168,15 @@ def test_a_named_column_of_directions_is_checked(name, tmp_path, pairs):
     with pytest.raises(LingoError, match="this row is 'de' to 'en'"):
         load_data(path, "en", "de")
     assert pairs(path, "en", "de", where=[("lp", "==", "en-de")]) == PAIRS[:39]
+
+
+def test_lower_case_words_above_lower_case_sentences_are_a_pair(write, pairs):
+    assert len(pairs(write("a.tsv", "hello\thallo\n" + rows().lower()), "en", "de")) == 41
+
+
+def test_a_hidden_sheet_is_not_joined_to_the_visible_one(tmp_path, pairs):
+    with pd.ExcelWriter(tmp_path / "a.xlsx", engine="xlsxwriter") as book:
+        for name in ("new", "old"):
+            pd.DataFrame(PAIRS, columns=["en", "de"]).to_excel(book, sheet_name=name, index=False)
+        book.sheets["old"].hide()
+    assert pairs(tmp_path / "a.xlsx", "en", "de") == PAIRS

@@ -232,3 +232,9 @@ def test_sheets_that_cannot_be_told_apart(workbook, pairs):
 def test_a_far_cell_is_refused(workbook):
     with pytest.raises(LingoError, match="limit"):
         load_data(workbook(One={"A1": PETS[0], "XFD1048576": ["x"]}))
+
+
+def test_rows_of_a_table_are_numbered_across_its_chunks(monkeypatch):
+    monkeypatch.setattr("lingo_dm.formats.tables.CHUNK_ROWS", 2)
+    chunks = Corpus(pa.table({"src": list("abcde"), "tgt": list("vwxyz")})).chunks()
+    assert [line for chunk in chunks for line in chunk.line] == [1, 2, 3, 4, 5]
