@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from lingo_dm.core.languages import closeness, is_code, is_well_known, languages_mentioned, standard_code
+from lingo_dm.core.languages import (
+    UNNAMED,
+    closeness,
+    is_code,
+    is_well_known,
+    languages_mentioned,
+    standard_code,
+)
 
 Languages = tuple[str, str]
 Sides = tuple[int, int]  # the positions of the source and the target
@@ -84,6 +91,8 @@ def source_by_name(names: Sequence[str], language: str) -> int | None:
 
 
 def _by_language(labels: Sequence[Label], language: str, names: Sequence[str]) -> int | None:
+    if language in ROLES and language not in UNNAMED and names.count(language) == 1:
+        return names.index(language)  # src_lang="question": as a label, that names no language
     # Among equals, "translation.id" comes before "id", and "en" before "en_reference".
     return best(
         [

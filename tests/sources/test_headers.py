@@ -207,3 +207,8 @@ def test_a_role_that_would_reverse_sentences_is_asked_about_but_not_in_a_glossar
 def test_a_column_of_scores_does_not_stand_in_for_a_missing_side(write):
     with pytest.raises(LingoError, match="cannot tell which of the columns 'en', 'score'"):
         load_data(write("a.csv", "en,score\nA dog runs.,0.9\n"), "en", "de")
+
+
+def test_a_language_may_be_called_as_a_role_is(write, pairs):
+    write("a.csv", "sql,question,topic\n" + rows("{tgt},{src},on {src}"))
+    assert pairs("a.csv", "question", "sql") == PETS
