@@ -5,11 +5,25 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from lingo_dm.core.languages import closeness, is_code, is_well_known, languages_mentioned, standard_code
+from lingo_dm.core.languages import (
+    UNNAMED,
+    closeness,
+    is_code,
+    is_well_known,
+    languages_mentioned,
+    standard_code,
+)
 
 Languages = tuple[str, str]
 Sides = tuple[int, int]  # the positions of the source and the target
 
+# "Source" and "target" or "translation" in some other languages; "Zieltext" loses its "text" as a filler.
+_IN_OTHER_LANGUAGES = (
+    "original ausgangs quell quelle ausgangssprache quellsprache origen origem origine originale fuente bron "
+    "оригинал источник исходный 原文 源文 源语言 원문",
+    "ziel zielsprache übersetzung cible traduction destino traducción tradução traduzione doel vertaling "
+    "перевод 译文 譯文 訳文 翻译 翻譯 翻訳 目标语言 번역 번역문",
+)
 # Names for the source and for the target that go together, the surest first.
 _ROLES = (
     (("src", "source"), ("tgt", "target", "trg")),
@@ -17,8 +31,10 @@ _ROLES = (
     (("original", "text", "source", "src"), ("translation", "translated", "reference", "ref")),
     (("user", "human"), ("assistant", "gpt", "model")),
     (("prompt", "question"), ("completion", "response", "answer")),
+    tuple(tuple(words.split()) for words in _IN_OTHER_LANGUAGES),
 )
 _SIDE_OF_ROLE = {role: side for roles in _ROLES for side in (0, 1) for role in roles[side]}
+ROLES = tuple(_SIDE_OF_ROLE)
 _FILLER = "(?:text|sentence|sent|segment|string|word|phrase|content|version|utterance|caption)s?"
 _ROLE = re.compile(rf"(?<![^\W\d_])({'|'.join(_SIDE_OF_ROLE.keys() - {'text'})})(?![^\W\d_])")
 _WORD = re.compile(r"[^\s_.,/:()\[\]-]+")
@@ -28,6 +44,10 @@ _LABEL = re.compile(r"\s*(\S{1,40}\s+){0,3}\S{0,80}[^\s.!?。！？]\s*")  # no 
 class Label(NamedTuple):
     role: str
     rest: str  # without the role and words such as "text"; perhaps a language
+
+
+def is_label(name: str) -> bool:
+    return _LABEL.fullmatch(name) is not None
 
 
 @lru_cache(maxsize=4096)
@@ -71,6 +91,8 @@ def source_by_name(names: Sequence[str], language: str) -> int | None:
 
 
 def _by_language(labels: Sequence[Label], language: str, names: Sequence[str]) -> int | None:
+    if language in ROLES and language not in UNNAMED and names.count(language) == 1:
+        return names.index(language)  # src_lang="question": as a label, that names no language
     # Among equals, "translation.id" comes before "id", and "en" before "en_reference".
     return best(
         [
