@@ -38,6 +38,10 @@ def rows(template, pairs=PETS):
         ("src", "hypothesis", "de"),
         ("source_column", "target_column", "de"),
         ("English", "Translation", "de"),
+        ("Ausgangstext", "Zieltext", "de"),
+        ("Original", "Übersetzung", "de"),
+        ("texte source", "texte cible", "de"),
+        ("原文", "译文", "de"),
     ],
 )
 @pytest.mark.parametrize("header", [None, True])
@@ -192,7 +196,7 @@ def test_roles_with_a_word_in_common_are_a_header(write):
 
 
 def test_a_role_that_would_reverse_sentences_is_asked_about_but_not_in_a_glossary(write):
-    path = write("a.csv", "Übersetzung,Original\nEin Hund läuft.,A dog runs.\n")
+    path = write("a.csv", "Vertimas,Original\nEin Hund läuft.,A dog runs.\n")
     with pytest.raises(LingoError, match="puts the target first"):
         load_data(path, "en", "de")
 
@@ -203,3 +207,8 @@ def test_a_role_that_would_reverse_sentences_is_asked_about_but_not_in_a_glossar
 def test_a_column_of_scores_does_not_stand_in_for_a_missing_side(write):
     with pytest.raises(LingoError, match="cannot tell which of the columns 'en', 'score'"):
         load_data(write("a.csv", "en,score\nA dog runs.,0.9\n"), "en", "de")
+
+
+def test_a_language_may_be_called_as_a_role_is(write, pairs):
+    write("a.csv", "sql,question,topic\n" + rows("{tgt},{src},on {src}"))
+    assert pairs("a.csv", "question", "sql") == PETS
