@@ -42,9 +42,14 @@ from lingo_dm.vocab.framing import round_up
 from lingo_dm.vocab.pretrained import PretrainedModel
 from lingo_dm.vocab.tags import corpus_tag
 
+
+class _File(os.PathLike[str]):
+    """Without a path class among an argument's types, LightningCLI loads a corpus as a config."""
+
+
 Number = int | float | np.number
 Source = Location | DataSource | dict[str, Any]
-Sources = Source | list[Source]
+Sources = Source | list[Source] | _File
 # Numbers come first, or the command line would take 1000 for a path.
 HeldOut = int | float | Sources | None
 # YAML reads Norwegian's `no` as false. Letting that through the parser allows an error that says so.

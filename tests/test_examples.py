@@ -34,8 +34,8 @@ def test_the_demo_mends_its_slip_and_translates(tmp_path):
 
 
 def test_a_model_and_a_cli_of_ones_own(tmp_path):
-    write_pairs(tmp_path / "train", toy_pairs(200))
-    data = ["--data.train=train.{lang}", "--data.src_lang=en", "--data.tgt_lang=de"]
+    (tmp_path / "train.tsv").write_text("".join(f"{en}\t{de}\n" for en, de in toy_pairs(200)), "utf-8")
+    data = ["--data.train=train.tsv", "--data.src_lang=en", "--data.tgt_lang=de"]
     python("-m", "examples.own_model", "fit", *data, "--trainer.max_epochs=2", cwd=tmp_path)
     assert GRUTranslator.load_from_checkpoint(next(tmp_path.rglob("*.ckpt"))).output.out_features > 260
 

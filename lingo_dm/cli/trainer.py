@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any
 
 import torch.distributed as dist
 from lightning.pytorch import LightningModule, Trainer
@@ -61,10 +61,6 @@ class _CLI(LightningCLI):
         self, klass: type, subcommand: str, **kwargs: Any
     ) -> LightningArgumentParser:
         parser = super()._prepare_subcommand_parser(klass, subcommand, **kwargs)
-        for action in parser._actions:
-            # Where a class may stand, jsonargparse takes a file's content for the value: here a whole corpus.
-            if action.dest.startswith("data.") and str in get_args(getattr(action, "_typehint", None)):
-                action._enable_path = False  # type: ignore[attr-defined]
         if subcommand == "predict":
             parser.add_argument(
                 "--output", type=str | None, help="Where translations go; by default, standard output."

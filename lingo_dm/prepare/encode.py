@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from lingo_dm.core.arrays import whole
 from lingo_dm.core.rows import SIDES
 from lingo_dm.core.workers import run_all
 from lingo_dm.store.cache import Cache, Facts, Step
@@ -32,7 +33,7 @@ class ShardIds:
         """All that were encoded, or the masked rows of the shard."""
         sides = []
         for side in SIDES:
-            columns = [column.chunk(0) for column in read_table(self.path(side)).columns]
+            columns = list(map(whole, read_table(self.path(side)).columns))
             ids, *edges = columns if rows is None else (one.filter(rows[self.rows]) for one in columns)
             sides.append(SideIds(ids, *(edge.to_numpy() for edge in edges)))
         return sides
@@ -72,12 +73,12 @@ def encode(
     for part, own, frame in zip(parts, files, frames, strict=True):
         for (_, _, span), ids in zip(each_shard([part]), own, strict=True):
             shards[span.start], sides = ids, list(zip(ids.read(), frame, strict=True))
-            whole = [side.lengths + around.size for side, around in sides]
+            framed = [side.lengths + around.size for side, around in sides]
             # The least to which a side can be cut: its prompt and one token of its text.
             least = [
                 np.minimum(side.lengths, side.prompt_lengths + 1) + around.size for side, around in sides
             ]
-            widths[span][ids.rows] = np.maximum(*framing.lengths(*whole))
+            widths[span][ids.rows] = np.maximum(*framing.lengths(*framed))
             uncuttable[span][ids.rows] = np.maximum(*framing.lengths(*least)) > recipe.max_length
     return Encoded(shards, widths * rows, uncuttable & rows, vocabs, steps)
 

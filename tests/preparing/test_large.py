@@ -48,3 +48,12 @@ def test_ids_past_65536_are_kept(tmp_path):
 def test_the_report_counts_the_loaders_own_batches(tmp_path, sampling):
     dm = module_of(tmp_path, vocab={"size": 400, "sampling": sampling})
     assert dm.report.to_dict()["epoch"]["batches"] == len(rows_of(dm.train_dataloader()))
+
+
+@pytest.mark.parametrize("given", [False, True])
+@pytest.mark.filterwarnings("ignore::lingo_dm.LingoWarning")
+def test_a_shard_of_which_no_row_is_kept(tmp_path, given):
+    alone, copies = module_of(tmp_path), [(en, en) for en, _ in toy_pairs(50, 1)]
+    settings = {"vocab": alone.src_vocab} if given else {}
+    dm = module_of(tmp_path, train=[toy_pairs(400), toy_pairs(400), copies], **settings)
+    assert pairs_of(dm.train_dataset) == pairs_of(alone.train_dataset)
