@@ -41,10 +41,10 @@ def read(part: Part, source: DataSource, equal_lengths: bool, cache: Cache) -> P
                     write_table(rows := numbering.skipped.pop(0), folder / f"dropped-{len(skipped):07}.arrow")
                     skipped.append(len(rows))
 
-        def tidied(rows: pa.Table) -> pa.Table:
+        def tidied(rows: pa.Table, name: str) -> pa.Table:
             rows, changed = apply_changes(rows, [("white_space", squeeze_spaces)])
             if len(changed):
-                write_table(changed, folder / f"changed-{len(space_marks):05}.arrow")
+                write_table(changed, folder / f"changed-{name}")
             space_marks.append(any(has_space_mark(rows[side]).any() for side in SIDES))
             return rows
 

@@ -82,8 +82,7 @@ class Cache:
 
     def _publish(self, draft: Path, name: str) -> Step:
         for path in draft.iterdir():  # or a power cut could leave a whole name with empty files
-            with open(path, "rb+") as file:
-                os.fsync(file.fileno())
+            manifest.sync(path)
         with Lock(self.locks / f"{name}.use", SHARED):
             if manifest.read_facts(self.root / name) is None:  # without locks, another run may be first
                 self._remove(name)

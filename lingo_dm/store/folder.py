@@ -64,7 +64,7 @@ class Prepared:
         ]
 
     @classmethod
-    def find(cls, cache: Cache, name: str) -> "Prepared | None":
+    def find(cls, cache: Cache, name: str) -> Prepared | None:
         """None if it, or a step that it needs, is gone or damaged."""
         step = cache.open(name)
         parts = [Part.from_facts(facts, cache) for facts in step.facts["parts"]] if step else []
@@ -94,7 +94,7 @@ class Prepared:
         joined = concat_unlike([rows.select(["file", *carried_labels(rows)]) for rows in tables])
         return joined.drop_columns("file")
 
-    def split(self, split: str) -> dict[str, "MappedPairs"]:
+    def split(self, split: str) -> dict[str, MappedPairs]:
         return {one.name: MappedPairs(self, one) for one in self.sets if one.split == split}
 
 

@@ -14,12 +14,12 @@ class Ledger:
         self.codes, self.fates = codes, list(fates)  # each row's code is a position in `fates`
 
     @classmethod
-    def joined(cls, ledgers: Sequence["Ledger"]) -> "Ledger":
+    def joined(cls, ledgers: Sequence[Ledger]) -> Ledger:
         whole = cls(np.zeros(0, np.uint8))
         codes = [np.array(list(map(whole._code, one.fates)), np.uint8)[one.codes] for one in ledgers]
         return cls(np.concatenate(codes), whole.fates)
 
-    def copy(self) -> "Ledger":
+    def copy(self) -> Ledger:
         return Ledger(self.codes.copy(), self.fates)
 
     def rows(self, fate: str, span: slice = slice(None)) -> np.ndarray:

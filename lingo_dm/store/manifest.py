@@ -44,12 +44,17 @@ def read_facts(folder: Path) -> dict[str, Any] | None:
             if (is_newer or total <= _ALWAYS_CHECKED) and _checksum(folder / name) != checksum:
                 return None
             rechecked |= is_newer
-    except (FileNotFoundError, ValueError, KeyError, AttributeError):
+    except FileNotFoundError, ValueError, KeyError, AttributeError:
         return None
     if rechecked:  # as after a copy of the cache
         with suppress(OSError):
             os.utime(folder / NAME)
     return manifest["facts"]
+
+
+def sync(path: Path) -> None:
+    with open(path, "rb+") as file:
+        os.fsync(file.fileno())
 
 
 def _checksum(path: Path) -> str:

@@ -43,7 +43,7 @@ class Part:
     swapped: bool = False  # the steps' text is from target to source
     start: int = 0  # rows are numbered through all parts of a run, in order
 
-    def then(self, step: Step) -> "Part":
+    def then(self, step: Step) -> Part:
         return replace(self, steps=(*self.steps, step))
 
     def key(self, *options: object) -> str:
@@ -88,7 +88,7 @@ class Part:
             return Ledger(np.fromfile(self.steps[-1].folder / LEDGER_FILE, np.uint8), self.fact("fates"))
         return Ledger(np.full(self.span.stop - self.start, SPLITS.index(self.role), np.uint8))
 
-    def reversed(self) -> "Part":
+    def reversed(self) -> Part:
         src_lang, tgt_lang, tag = self.direction
         return replace(self, direction=Direction(tgt_lang, src_lang, tag), swapped=True)
 
@@ -97,7 +97,7 @@ class Part:
         return {**facts, "steps": [step.name for step in self.steps]}
 
     @classmethod
-    def from_facts(cls, facts: dict[str, Any], cache: Cache) -> "Part | None":
+    def from_facts(cls, facts: dict[str, Any], cache: Cache) -> Part | None:
         """None if one of its steps is gone or damaged."""
         steps = tuple(filter(None, map(cache.open, facts["steps"])))
         part = cls(

@@ -2,7 +2,9 @@
 
 import os
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +13,11 @@ import pyarrow as pa
 
 from lingo_dm.core.text import squeeze_spaces
 from lingo_dm.formats.carried import settle_types
+from lingo_dm.store.manifest import sync
 
 SHARD_BYTES = 32 << 20  # large enough to repay a task, and small enough that each core gets many
 _ROWS_WORTH_A_SLICE = 200
+_WRITERS = 3  # they keep up with one reader, and each holds a shard in memory
 
 
 def write_table(table: pa.Table, path: str | Path) -> None:
@@ -56,12 +60,25 @@ def concat_unlike(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def spool(
-    tables: Iterable[pa.Table], folder: Path, change: Callable[[pa.Table], pa.Table] | None = None
+    tables: Iterable[pa.Table], folder: Path, change: Callable[[pa.Table, str], pa.Table] | None = None
 ) -> Iterator[Shard]:
-    """Write ROWS tables as shards, joining small ones and cutting large ones."""
-    for number, table in enumerate(_resized(tables)):
-        write_table(change(table) if change else table, path := folder / f"{number:05}.arrow")
-        yield Shard(str(path), len(table))
+    """Write ROWS tables as shards, joining small ones and cutting large ones.
+
+    Threads `change` and write each shard, which they know by its file's name, while the next is read.
+    """
+
+    def write(table: pa.Table, path: Path) -> Shard:
+        write_table(change(table, path.name) if change else table, path)
+        sync(path)  # now, so that publishing the step does not wait for the disk
+        return Shard(str(path), len(table))
+
+    with ThreadPoolExecutor(_WRITERS) as threads:
+        writing: deque[Future[Shard]] = deque()
+        for number, table in enumerate(_resized(tables)):
+            writing.append(threads.submit(write, table, folder / f"{number:05}.arrow"))
+            if len(writing) > _WRITERS:
+                yield writing.popleft().result()
+        yield from (future.result() for future in writing)
 
 
 def select_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
