@@ -81,7 +81,7 @@ def _expert(work: Path, prefix: str):
     )
     columns = [rows[lang] for lang in LANGS]
     with ThreadPoolExecutor(2) as pool:
-        sides = list(map(encode, list(pool.map(train, columns)), columns))
+        sides = list(map(encode, list(pool.map(train, columns)), columns, strict=True))
     (*_, a), (*_, b) = sides
     kept, rng = np.flatnonzero(np.maximum(a, b) <= MAX_LENGTH - 2), np.random.default_rng(0)
     key = (a << 8 | np.where(a & 1, 255 - b, b)).astype(np.uint16)

@@ -167,7 +167,10 @@ def _prepared(prefix: str, folder: Path, **vocab) -> tuple[NMTDataModule, list, 
 
 def loading(prefix: str, folder: Path) -> Iterator[Row]:
     dm, models, texts = _prepared(prefix, folder)
-    dataset, encoded = dm.train_dataset, list(map(spm.SentencePieceProcessor.encode, models, texts))
+    dataset, encoded = (
+        dm.train_dataset,
+        list(map(spm.SentencePieceProcessor.encode, models, texts, strict=True)),
+    )
     lists = _pass(recipe.loader_of(list(zip(*encoded, strict=True))))
     sampler = BucketBatchSampler(dataset, batch_size=128)
     loaders = {
@@ -187,7 +190,7 @@ def loading(prefix: str, folder: Path) -> Iterator[Row]:
 
 def _sample_each(models: list, rate: float, pairs: list) -> tuple:
     encode = partial(spm.SentencePieceProcessor.encode, enable_sampling=True, alpha=rate, nbest_size=-1)
-    return recipe.collate([list(map(encode, models, pair)) for pair in pairs])
+    return recipe.collate([list(map(encode, models, pair, strict=True)) for pair in pairs])
 
 
 def sampling(prefix: str, folder: Path) -> Iterator[Row]:

@@ -52,7 +52,7 @@ class Labelled(NamedTuple):
     classes: np.ndarray
     foreign: dict[str, list[str]]  # other translations of the same sources, where there are any
 
-    def take(self, rows) -> "Labelled":
+    def take(self, rows) -> Labelled:
         src, tgt, *others = (
             [side[row] for row in rows] for side in (self.src, self.tgt, *self.foreign.values())
         )

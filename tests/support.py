@@ -1,5 +1,6 @@
 """Small synthetic corpora, and a model that writes down what it is fed."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -11,6 +12,9 @@ from lightning.pytorch import LightningModule, Trainer
 from examples.toy_corpus import toy_pairs
 from lingo_dm import NMTDataModule
 from lingo_dm.model import Translator
+
+# Or each of a loader's workers would import torch anew.
+multiprocessing.set_forkserver_preload(["lingo_dm.datamodule.hooks"])
 
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = {

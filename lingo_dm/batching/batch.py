@@ -81,15 +81,15 @@ class Batch:
         """For `model.generate(**batch.generation_inputs)`: the prompts, and each row's target language."""
         return self.framing.generation_inputs(self)
 
-    def to(self, device: torch.device | str, non_blocking: bool | None = None) -> "Batch":
+    def to(self, device: torch.device | str, non_blocking: bool | None = None) -> Batch:
         if non_blocking is None:
             non_blocking = torch.device(device).type == "cuda"
         return self._map(lambda tensor: tensor.to(device, non_blocking=bool(non_blocking)))
 
-    def pin_memory(self) -> "Batch":
+    def pin_memory(self) -> Batch:
         return self._map(Tensor.pin_memory)
 
-    def _map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+    def _map(self, change: Callable[[Tensor], Tensor]) -> Batch:
         columns = {
             name: change(one) if isinstance(one, Tensor) else one for name, one in self.columns.items()
         }

@@ -26,7 +26,7 @@ class Budget:
     multiple: int = 1
 
     @classmethod
-    def of(cls, max_tokens: int | None, batch_size: int | None, bucketing: bool = True) -> "Budget":
+    def of(cls, max_tokens: int | None, batch_size: int | None, bucketing: bool = True) -> Budget:
         if max_tokens is not None and batch_size is not None:
             raise LingoError("Give max_tokens or batch_size, not both: set the other to None (null).")
         if batch_size is not None:

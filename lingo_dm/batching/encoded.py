@@ -37,7 +37,7 @@ class EncodedPairs:
         direction: Direction,
         framing: Framing,
         multiple: int = 1,
-    ) -> "EncodedPairs":
+    ) -> EncodedPairs:
         """In memory and uncleaned. A side that is given no vocabulary gets one of all its words."""
         sides = [squeeze_spaces(text[name])[0] for name in SIDES]
         every_word = VocabOptions(kind="word", size=2**31 - 1)

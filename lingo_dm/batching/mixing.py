@@ -19,7 +19,7 @@ class Mix:
     draws: tuple[int, ...]
 
     @classmethod
-    def weighted(cls, sizes: Sequence[int], weights: Sequence[float], temperature: float = 1.0) -> "Mix":
+    def weighted(cls, sizes: Sequence[int], weights: Sequence[float], temperature: float = 1.0) -> Mix:
         relative = np.array(sizes) / max(1, *sizes)
         wanted = np.array(weights) * relative ** (1 / temperature) * (relative > 0)
         wanted *= sum(sizes) / (wanted.sum() or 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch.distributed as dist
@@ -15,8 +15,6 @@ from lingo_dm.batching.dataset import NMTDataset, Rows
 from lingo_dm.batching.position import Schedule
 from lingo_dm.core.errors import LingoError
 from lingo_dm.vocab.framing import round_up
-
-Item = TypeVar("Item")
 
 
 class BucketBatchSampler(BatchSampler):
@@ -85,7 +83,7 @@ class BucketBatchSampler(BatchSampler):
         widths = round_up(np.maximum(*self.dataset.encoded.lengths()), self.budget.multiple)
         sizes = cut_in_order(widths, self.budget, world_size)
         stops = sizes.cumsum()
-        return list(map(range, (stops - sizes).tolist(), stops.tolist()))[rank::world_size]
+        return list(map(range, (stops - sizes).tolist(), stops.tolist(), strict=True))[rank::world_size]
 
     def __len__(self) -> int:
         return self.schedule.plan.steps if self.shuffle else len(self._ordered)
@@ -110,7 +108,7 @@ class BucketBatchSampler(BatchSampler):
     def _next_pass(self) -> tuple[int, int]:
         return self._count, self.schedule.locate(self._count)[2]
 
-    def counted(self, items: Iterable[Item]) -> Iterator[Item]:
+    def counted[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         """Follow a pass as it is handed over, and move on when its last batch is."""
         if not self.shuffle:
             yield from items
@@ -122,8 +120,8 @@ class BucketBatchSampler(BatchSampler):
             yield item
 
     def continuing(
-        self, earlier: "BucketBatchSampler | None", position: dict[str, Any] | None
-    ) -> "BucketBatchSampler":
+        self, earlier: BucketBatchSampler | None, position: dict[str, Any] | None
+    ) -> BucketBatchSampler:
         """The sampler for a new loader, which goes on from a saved position or from an earlier loader."""
         if position:
             self.load_state_dict(position)
@@ -136,7 +134,7 @@ class BucketBatchSampler(BatchSampler):
             self.load_state_dict(earlier.schedule.position(earlier._next_pass()[0]))
         return self
 
-    def _succeeds(self, earlier: "BucketBatchSampler") -> bool:
+    def _succeeds(self, earlier: BucketBatchSampler) -> bool:
         return type(earlier) is type(self)
 
     def set_epoch(self, epoch: int) -> None:

@@ -34,7 +34,7 @@ class PairFilter(UserCode):
 
     def keep_rows(self, rows: pa.Table) -> Any:
         """True for each row that stays. The table has the columns `src` and `tgt`, among others."""
-        kept = map(self.keep, rows["src"].to_pylist(), rows["tgt"].to_pylist())
+        kept = map(self.keep, rows["src"].to_pylist(), rows["tgt"].to_pylist(), strict=True)
         return [bool(one) for one in kept]
 
 

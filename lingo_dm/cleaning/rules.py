@@ -122,7 +122,7 @@ class WrongLanguage(_BuiltIn):
     def keep_rows(self, rows: pa.Table) -> np.ndarray:
         codes = list(map(_known_code, self.languages))
         pairs = zip(*(rows[side].to_pylist() for side in SIDES), strict=True)
-        return np.array([all(map(_could_be, pair, codes)) for pair in pairs])
+        return np.array([all(map(_could_be, pair, codes, strict=True)) for pair in pairs])
 
 
 def _known_code(language: str) -> str:

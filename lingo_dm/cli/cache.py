@@ -61,7 +61,7 @@ def _describe(folder: Path) -> str:
     try:
         sources = json.loads((folder / "report.json").read_bytes())["sources"]
         made = datetime.fromtimestamp(folder.stat().st_mtime)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return "unfinished"
     names = ", ".join(dict.fromkeys(source["name"] for source in sources))
     return f"{made:%Y-%m-%d %H:%M} {_megabytes(folder):>12}  {names}"

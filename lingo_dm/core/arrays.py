@@ -7,17 +7,15 @@ avoid both, so that a command on a small file starts quickly.
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import accumulate
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 GOLDEN_RATIO = 0x9E3779B97F4A7C15  # 2**64 / phi, the usual multiplier for hashing
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop. Threads supply the parallelism: numba's own kills forked workers."""
     import numba
 

@@ -58,7 +58,7 @@ class Chunk:
     columns: pa.Table | None = None  # further columns that were asked for, with a row for each pair
     excluded: np.ndarray | None = None  # the rows that fail the corpus's `where`
 
-    def take(self, rows: Any) -> "Chunk":
+    def take(self, rows: Any) -> Chunk:
         """The rows at a slice or a mask."""
         positions = number_array(np.arange(len(self.line))[rows])
         columns = {name: getattr(self, name) for name in ("src", "tgt", "doc", "columns")}

@@ -3,10 +3,11 @@
 import difflib
 import inspect
 import os
+from annotationlib import Format
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,10 +18,8 @@ if TYPE_CHECKING:
 else:  # with a path type in a union, jsonargparse saves every list or class in it as one string
     Location = str
 
-Group = TypeVar("Group")
 
-
-def as_options(group: type[Group], value: Group | Mapping[str, Any] | None, name: str) -> Group:
+def as_options[Group](group: type[Group], value: Group | Mapping[str, Any] | None, name: str) -> Group:
     if isinstance(value, group):
         return value
     if not isinstance(value, Mapping | None):
@@ -28,9 +27,9 @@ def as_options(group: type[Group], value: Group | Mapping[str, Any] | None, name
     return build(group, value or {}, name)
 
 
-def build(kind: type[Group], arguments: Mapping[str, Any], name: str = "") -> Group:
+def build[Group](kind: type[Group], arguments: Mapping[str, Any], name: str = "") -> Group:
     """`kind(**arguments)`, with a helpful error for a misspelt or missing argument."""
-    signature = inspect.signature(kind.__init__)
+    signature = inspect.signature(kind.__init__, annotation_format=Format.FORWARDREF)
     try:
         signature.bind(None, **arguments)
     except TypeError as error:

@@ -8,13 +8,11 @@ from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 from lingo_dm.core.errors import LingoError, import_extra
-
-Result = TypeVar("Result")
 
 _QUIET_SECONDS = 2  # shorter steps show no bar
 
@@ -23,12 +21,12 @@ class _Threads(Executor):
     """Unlike ThreadPoolExecutor's, these threads do not hold up Ctrl-C while SentencePiece trains."""
 
     def __init__(self) -> None:
-        self._cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self._cores = os.process_cpu_count()
         self._tasks: SimpleQueue[Any] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._is_closed = False
 
-    def submit(self, function: Callable[..., Result], /, *arguments: Any) -> Future[Result]:  # type: ignore[override]
+    def submit[Result](self, function: Callable[..., Result], /, *arguments: Any) -> Future[Result]:  # type: ignore[override]
         future: Future[Result] = Future()
         self._tasks.put((future, function, arguments))
         if len(self._threads) < (self._cores or 1):
@@ -99,9 +97,9 @@ def progress(step: str) -> Iterator[tqdm]:
             clock.join()
 
 
-def run_all(
+def run_all[Result](
     executor: Executor, step: str, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Results in the order of the calls, each let go of once it is handed over."""
     with progress(step) as bar:
         futures: list[Future[Result]] = []

@@ -46,7 +46,7 @@ def explaining(location: str) -> Iterator[None]:
     """Whatever fails while `location` is read becomes a LingoError that shows no credential."""
     try:
         yield
-    except (LingoError, MemoryError, Warning):
+    except LingoError, MemoryError, Warning:
         raise
     except Exception as error:  # each file system, codec and parser has exceptions of its own
         name = without_credentials(location)

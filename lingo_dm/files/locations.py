@@ -5,7 +5,6 @@ import os
 import re
 import warnings
 from collections.abc import Sequence
-from typing import TypeVar
 
 from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.files.credentials import HIDDEN, is_withheld, without_credentials
@@ -26,7 +25,6 @@ __all__ = [
     "without_repeats",
 ]
 
-Files = TypeVar("Files", bound=tuple[File, ...])
 
 _MEMBER = re.compile(r"(zip|tar)://(.*?)::(.+)")
 _ARCHIVE = re.compile(r"(?i)(\.\w+)?\.(zip|tgz|tar)(?:\.(?:gz|bz2|xz|zst))?$")
@@ -66,7 +64,7 @@ def find_side(location: str, language: str | None = None) -> list[File]:
     return files
 
 
-def without_repeats(groups: Sequence[Files]) -> list[Files]:
+def without_repeats[Files: tuple[File, ...]](groups: Sequence[Files]) -> list[Files]:
     """Each file or pair of files once, however many links lead to it, and by its own name if it can."""
     if len(groups) == 1:
         return list(groups)

@@ -136,7 +136,7 @@ def order_of_two(names: Sequence[str], languages: Languages) -> int:
         return 0
     order = orders.pop()
     rests = [read_label(name).rest for name in names[::order]]
-    return 0 if any(map(names_another, rests, languages)) else order
+    return 0 if any(map(names_another, rests, languages, strict=False)) else order
 
 
 def mentions(name: str, language: str) -> bool:
@@ -163,7 +163,7 @@ def could_be_header(names: Sequence[str], languages: Languages) -> bool:
         return not closeness(first, second) >= 3
     if languages_mentioned(names[0]) & languages_mentioned(names[1]):
         return False  # English, Englisch
-    if any(all(map(mentions, names, order)) for order in (languages, languages[::-1])):
+    if any(all(map(mentions, names, order, strict=False)) for order in (languages, languages[::-1])):
         return True
     return any(_is_language(name, rest, languages) for name, rest in zip(names, rests, strict=True))
 

@@ -76,7 +76,7 @@ def too_long(file: str, line: int, limit: int = MAX_ROW_BYTES) -> LingoError:
 def _is_text_encoding(encoding: str) -> bool:
     try:
         "a".encode(encoding)
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         return False
     return True
 

@@ -3,12 +3,9 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """Fetch the next items in a thread while the caller works. A small file starts no thread."""
     remaining = iter(items)
     first = list(islice(remaining, 2))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ from lingo_dm.formats.records import read_records
 from lingo_dm.formats.row_languages import require_languages_of_all
 from lingo_dm.formats.values import is_conversation
 
-Batch: TypeAlias = pa.Table | pa.RecordBatch
+type Batch = pa.Table | pa.RecordBatch
 
 
 def read_parquet(file: File, options: ReadOptions) -> Iterator[Chunk]:
@@ -86,7 +86,7 @@ def _read_frame(frame: Any, name: str, options: ReadOptions) -> Iterator[Chunk]:
     for _, values in frame.items():
         try:
             columns.append(pa.array(values, from_pandas=True))
-        except (pa.ArrowException, UnicodeError, OverflowError):
+        except pa.ArrowException, UnicodeError, OverflowError:
             columns.append(values)
     names = [str(column) for column in frame.columns]
     mixed = [at for at, column in enumerate(columns) if hasattr(column, "iloc")]

@@ -30,7 +30,8 @@ def write_sets(
 ) -> list[StoredSet]:
     """Train, then each set of val and of test: those that were supplied, or else what is held out."""
     sets: list[StoredSet] = []
-    tasks, calls, framing = [], [], recipe.framing
+    calls: list[tuple[object, ...]] = []
+    tasks, framing = [], recipe.framing
     for split in SPLITS:
         own = [part for part in parts if part.role == split] or [p for p in parts if p.role == "train"]
         for name in dict.fromkeys(part.set_name for part in own):

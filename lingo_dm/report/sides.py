@@ -108,4 +108,4 @@ def _spelling(texts: pa.Array) -> np.ndarray:
     """A unit vector of pairs of bytes. Square roots keep the commonest from deciding alone."""
     data = np.frombuffer(text_bytes(pc.utf8_lower(texts)), np.uint8).astype(np.int32)
     counts = np.bincount(data[:-1] << 8 | data[1:], minlength=1 << 16)
-    return np.sqrt(counts / max(1, counts.sum()))
+    return np.sqrt(counts / max(1, int(counts.sum())))

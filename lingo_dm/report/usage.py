@@ -58,7 +58,7 @@ class Usage:
         counts = {split: both[side] for split, both in self._tokens.items() if both[side].any()}
         byte_ids = vocab.byte_ids if isinstance(vocab, PieceVocab) else np.zeros(0, int)
         languages = self._languages[side]
-        tokens, words = train.sum(), _words(vocab, train, self._lengths[side].sum())
+        tokens, words = train.sum(), _words(vocab, train, int(self._lengths[side].sum()))
         if languages:
             tokens, _, words = np.sum(list(languages.values()), axis=0)
         return {

@@ -8,7 +8,7 @@ import os
 import pkgutil
 from collections.abc import Iterator, Mapping
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from lingo_dm.core.errors import LingoError
 from lingo_dm.core.validation import build
 from lingo_dm.files.credentials import HIDDEN, is_secret_name, is_withheld, without_credentials
 from lingo_dm.sources.user_code import UserCode, arguments_of, is_built_in
-
-Kind = TypeVar("Kind")
 
 IN_MEMORY = "<data in memory>"
 
@@ -100,7 +98,7 @@ def without_secrets(message: str, code: UserCode) -> str:
     return without_credentials(message)
 
 
-def from_config(value: Any, base: type[Kind]) -> Kind:
+def from_config[Kind](value: Any, base: type[Kind]) -> Kind:
     """An instance of `base` as it is, or one made from `class_path` and `init_args`."""
     if isinstance(value, base):
         return value

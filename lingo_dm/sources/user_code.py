@@ -5,7 +5,8 @@ import io
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Mapping
+from annotationlib import Format
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Self
 
@@ -51,16 +52,21 @@ def is_built_in(code: object) -> bool:
     return type(code).__module__.startswith("lingo_dm.")
 
 
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Also if its annotations name what is imported only for type checking."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 def arguments_of(code: UserCode) -> dict[str, Any]:
     """The arguments that were given, by name. Those that `*args` took are under their positions."""
-    (args, kwargs), parameters = code._arguments, inspect.signature(type(code).__init__).parameters
+    (args, kwargs), parameters = code._arguments, _parameters(type(code).__init__)
     names = [one.name for one in parameters.values() if one.kind is one.POSITIONAL_OR_KEYWORD][1:]
     return {**{names[at] if at < len(names) else str(at): arg for at, arg in enumerate(args)}, **kwargs}
 
 
 def paths_of(code: UserCode, src_lang: str, tgt_lang: str) -> list[str]:
     """An override of `paths` need not take the languages."""
-    paths = code.paths(src_lang, tgt_lang) if inspect.signature(code.paths).parameters else code.paths()
+    paths = code.paths(src_lang, tgt_lang) if _parameters(code.paths) else code.paths()
     return list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
 
 
@@ -82,7 +88,7 @@ def identity(code: Any, src_lang: str = "src", tgt_lang: str = "tgt", memory: Fo
     home = getattr(sys.modules.get(module), "__file__", None) or module
     state, stamps = (code, getattr(code, "cache_version", None)), None
     if isinstance(code, UserCode):
-        parameters = inspect.signature(type(code).__init__).parameters.values()
+        parameters = _parameters(type(code).__init__).values()
         defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
         state = sorted({**defaults, **arguments_of(code)}.items()), code.cache_version
         stamps = stamp_paths(paths_of(code, src_lang, tgt_lang), memory)

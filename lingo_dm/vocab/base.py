@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 SPECIALS = ("<pad>", "<unk>", "<s>", "</s>")
 
 _MANY_TEXTS = 5000  # from here on, encoding each distinct word once repays its overhead
-_KINDS: list[type["Vocab"]] = []
+_KINDS: list[type[Vocab]] = []
 
 
 class Vocab(ABC):
@@ -58,14 +58,14 @@ class Vocab(ABC):
 
     @classmethod
     @abstractmethod
-    def parse(cls, content: bytes) -> "Vocab | None":
+    def parse(cls, content: bytes) -> Vocab | None:
         """The inverse of `to_bytes`; None for a file of another class."""
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         """`encode_texts` for a whole shard. Override it where there is a faster way."""
         return pa.array(self.encode_texts(texts.to_pylist()), pa.large_list(pa.int32()))
 
-    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> "Vocab":
+    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> Vocab:
         """This vocabulary with those of the tags that it lacks, and lower-casing if that is asked for."""
         require_tags(tags, self.tags)
         return self
@@ -86,7 +86,7 @@ class Vocab(ABC):
             return self.encode_texts([" ".join(one.split()) for one in texts])
         lists = self.encode_column(squeeze_spaces(pa.array(texts, pa.large_string()))[0])
         ids, offsets = lists.values.to_numpy().tolist(), lists.offsets.to_numpy().tolist()
-        return list(map(ids.__getitem__, map(slice, offsets, offsets[1:])))
+        return list(map(ids.__getitem__, map(slice, offsets, offsets[1:], strict=False)))
 
     def decode(self, ids: Any) -> Any:
         """The text of a list, array or tensor of ids, or the texts of several. Pad, BOS, EOS and tags go."""
@@ -142,7 +142,7 @@ class Vocab(ABC):
             file.write(self.to_bytes())
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Vocab":
+    def load(path: str | os.PathLike[str]) -> Vocab:
         """Read a file written by `save`, or any SentencePiece model."""
         try:
             with fsspec.open(os.fspath(path), "rb", expand=False) as file:
@@ -153,7 +153,7 @@ class Vocab(ABC):
             raise LingoError(f"{path}: {error}") from error
 
     @staticmethod
-    def from_bytes(content: bytes) -> "Vocab":
+    def from_bytes(content: bytes) -> Vocab:
         """Asks each subclass that has been imported, the newest first. No file can name code to run."""
         for kind in reversed(_KINDS):
             with suppress(RuntimeError, OSError, ValueError, KeyError, TypeError):

@@ -19,7 +19,7 @@ class Counts:
     sentences: int
     longest: int
 
-    def times(self, factor: int) -> "Counts":
+    def times(self, factor: int) -> Counts:
         return Counts(self.units, self.counts * factor, self.sentences, self.longest)
 
 

@@ -39,7 +39,7 @@ class SideIds(NamedTuple):
     tail: np.ndarray | None = None
 
     @classmethod
-    def clipped(cls, ids: pa.LargeListArray, head: np.ndarray | int, tail: np.ndarray | int) -> "SideIds":
+    def clipped(cls, ids: pa.LargeListArray, head: np.ndarray | int, tail: np.ndarray | int) -> SideIds:
         """From counts for each row or for all, which a token that spans an edge may have made too high."""
         lengths = np.diff(ids.offsets.to_numpy())
         first = np.clip(head, 0, lengths)
@@ -115,7 +115,7 @@ class Framing:
         """The ids of one side, src or tgt, that stand inside its frame."""
         return SideIds(vocab.encode_column(text))
 
-    def without_targets(self) -> "Framing":
+    def without_targets(self) -> Framing:
         """The framing of sentences to translate."""
         return self
 

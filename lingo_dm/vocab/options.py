@@ -70,7 +70,7 @@ class VocabOptions:
             raise LingoError("vocab.shared means one model for both sides: give src_model alone.")
 
     @classmethod
-    def of(cls, value: Any, *languages: str) -> "VocabOptions":
+    def of(cls, value: Any, *languages: str) -> VocabOptions:
         """A Vocab or a path, with {lang} or shared by both sides, and a pair of them are existing models."""
         if isinstance(value, str | os.PathLike):
             value = [os.fspath(value).replace("{lang}", language) for language in languages]

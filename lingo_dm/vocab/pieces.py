@@ -39,7 +39,7 @@ class _Words(NamedTuple):
 
 
 def _threads_for(items: Sized) -> int:
-    return min(1 + len(items) // 200, os.cpu_count() or 1, 8)
+    return min(1 + len(items) // 200, os.process_cpu_count() or 1, 8)
 
 
 def completed(
@@ -221,11 +221,11 @@ class PieceVocab(Vocab):
         length = [len(field) >> 7 * place & 127 | 128 * (place < 3) for place in range(_LENGTH_BYTES)]
         return self.model + _FIELD + bytes(length) + field
 
-    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> "PieceVocab":
+    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> PieceVocab:
         return PieceVocab(self.model, self.lowercase or lowercase, list(dict.fromkeys([*self.tags, *tags])))
 
     @classmethod
-    def parse(cls, content: bytes) -> "PieceVocab | None":
+    def parse(cls, content: bytes) -> PieceVocab | None:
         if not content.startswith(b"\n"):  # protobuf's tag for field 1, the pieces
             return None
         start = content.rfind(_MAGIC)

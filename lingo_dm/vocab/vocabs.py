@@ -28,7 +28,7 @@ class Vocabs(_Sides):
     normalize: tuple[Any, ...] = ()
     pretrained: dict[str, Any] | None = None
 
-    def trained_on(self, directions: Iterable[Sequence[str]], normalize: Iterable[Any]) -> "Vocabs":
+    def trained_on(self, directions: Iterable[Sequence[str]], normalize: Iterable[Any]) -> Vocabs:
         """A copy that has these directions too."""
         vocabs = Vocabs(*self)
         vocabs.directions = tuple(sorted({*self.directions, *((src, tgt) for src, tgt in directions)}))

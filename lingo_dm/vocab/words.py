@@ -39,7 +39,7 @@ class WordVocab(Vocab):
     @classmethod
     def train(
         cls, counted: Counts, options: VocabOptions, tags: Sequence[str] = (), ranking: Counts | None = None
-    ) -> "WordVocab":
+    ) -> WordVocab:
         """Keep the units that come first in `ranking`, which by default is by their own counts."""
         units, counts = counted.units, counted.counts
         if ranking is not None:
@@ -95,7 +95,7 @@ class WordVocab(Vocab):
         }
         return json.dumps(content, ensure_ascii=False).encode()
 
-    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> "WordVocab":
+    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> WordVocab:
         """Its words were counted with their case or without, so `lowercase` cannot change."""
         tags = list(dict.fromkeys([*self.tags, *tags]))
         return WordVocab(
@@ -103,7 +103,7 @@ class WordVocab(Vocab):
         )
 
     @classmethod
-    def parse(cls, content: bytes) -> "WordVocab | None":
+    def parse(cls, content: bytes) -> WordVocab | None:
         stored = json.loads(content)
         require_known_format(stored)
         del stored["format"]

@@ -124,9 +124,9 @@ def test_a_prediction_writer_is_told_the_rows(tmp_path):
             written.extend(batch_indices)
 
     (tmp_path / "new.en").write_text("Anna sees 3 hats.\n\n" * 5)
-    quiet_trainer(tmp_path, callbacks=[Writer()]).predict(
-        tiny_translator(), module_of(tmp_path, predict=tmp_path / "new.en", batch_size=4)
-    )
+    model, dm = tiny_translator(), module_of(tmp_path, predict=tmp_path / "new.en", batch_size=4)
+    quiet_trainer(tmp_path, max_steps=1, limit_val_batches=0).fit(model, dm)
+    quiet_trainer(tmp_path, callbacks=[Writer()]).predict(model, dm)
     assert written == list(range(10))
 
 

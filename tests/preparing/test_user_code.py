@@ -215,3 +215,16 @@ def test_only_the_preparing_rank_runs_the_code(tmp_path):
     (tmp_path / "run.py").write_text(TWO_RANKS)
     python("run.py", cwd=tmp_path)
     assert len(list(tmp_path.glob("ran-*"))) == 1
+
+
+def test_annotations_may_name_what_is_not_imported(tmp_path):
+    class Source(DataSource):
+        cache_version = 1
+
+        def __init__(self, count: Undefined):  # noqa: F821
+            self.count = count
+
+        def pairs(self):
+            return toy_pairs(self.count)
+
+    assert module_of(tmp_path, train=Source(100)).report.rows_read == 100

@@ -25,11 +25,11 @@ class Band(NamedTuple):
     origin: np.ndarray
 
     @classmethod
-    def between(cls, low: np.ndarray, high: np.ndarray) -> "Band":
+    def between(cls, low: np.ndarray, high: np.ndarray) -> Band:
         return cls(low, high, np.cumsum(high - low) - high)
 
     @classmethod
-    def through(cls, points: np.ndarray, half_width: int) -> "Band":
+    def through(cls, points: np.ndarray, half_width: int) -> Band:
         """The rectangles between successive points; of a large one, a corridor along its diagonal."""
         point_rows, point_columns = points.T
         rows = np.arange(point_rows[-1] + 1)
@@ -42,7 +42,7 @@ class Band(NamedTuple):
         return cls.between(np.minimum.accumulate(low[::-1])[::-1].copy(), np.maximum.accumulate(high))
 
     @classmethod
-    def around(cls, anchors: np.ndarray, corners: np.ndarray, margin: int) -> "Band":
+    def around(cls, anchors: np.ndarray, corners: np.ndarray, margin: int) -> Band:
         """Within `margin` of the trusted nodes, wide between them, and never outside a document."""
         documents = cls.through(corners, int(corners[-1, 1]))
         anchors = anchors[~np.isin(anchors[:, 0], corners[:, 0])]

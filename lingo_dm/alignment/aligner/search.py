@@ -29,7 +29,7 @@ class Path:
     confidence: np.ndarray
 
     @classmethod
-    def through(cls, nodes: np.ndarray, confidence: np.ndarray) -> "Path":
+    def through(cls, nodes: np.ndarray, confidence: np.ndarray) -> Path:
         return cls(np.stack([nodes[:-1, 0], nodes[1:, 0], nodes[:-1, 1], nodes[1:, 1]], axis=1), confidence)
 
     @property
@@ -40,7 +40,7 @@ class Path:
     def paired(self) -> np.ndarray:
         return self.sizes.min(axis=1) > 0
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Path":
+    def __getitem__(self, which: np.ndarray | slice) -> Path:
         return Path(self.spans[which], self.confidence[which])
 
 

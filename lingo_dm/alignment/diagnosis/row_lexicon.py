@@ -43,7 +43,7 @@ class RowLexicon(NamedTuple):
     table: np.ndarray
 
     @classmethod
-    def learn(cls, src: Words, tgt: Words, digests: np.ndarray, folds: int) -> "RowLexicon":
+    def learn(cls, src: Words, tgt: Words, digests: np.ndarray, folds: int) -> RowLexicon:
         """From pairs that are mostly translations, with the digests of their sources."""
         src_counts, tgt_counts = (np.bincount(side.hashes, minlength=HASHES) for side in (src, tgt))
         chance = np.maximum(tgt_counts / (len(tgt) + 1), _RAREST)

@@ -38,7 +38,7 @@ class Sides:
     informative: np.ndarray  # the source is not empty, not copied among the targets, and no repeat
 
     @classmethod
-    def of(cls, rows: pa.Table, measures: np.ndarray) -> "Sides":
+    def of(cls, rows: pa.Table, measures: np.ndarray) -> Sides:
         measures, informative = np.require(measures, np.uint32, ["C", "W"]), np.zeros(len(rows), bool)
         _mark_informative(np.asarray(measures), np.full(1 << 16, -_REPEAT_WINDOW), informative)
         return cls(rows, measures, length_bins(lengths_of(measures.T)).astype(np.int16, "C"), informative)
@@ -61,7 +61,7 @@ class RowModel(NamedTuple):
     length_weights: np.ndarray  # by row: 0 where lengths say nothing
 
     @classmethod
-    def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> "RowModel":
+    def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> RowModel:
         """From pairs of these source rows and these target rows, of which enough are translations."""
         words = sides.words(src, tgt)
         folds = int(np.clip(_FOLD_BUDGET // (len(words[0].hashes) + 1), 2, 8))

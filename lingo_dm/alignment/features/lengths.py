@@ -32,12 +32,12 @@ class LengthModel:
     spread: float = USUAL_SPREAD  # for sentences of about 80 letters
 
     @classmethod
-    def guess(cls, src_bins: np.ndarray, tgt_bins: np.ndarray) -> "LengthModel":
+    def guess(cls, src_bins: np.ndarray, tgt_bins: np.ndarray) -> LengthModel:
         """From two bags of sentences, with no knowledge of which goes with which."""
         src, tgt = src_bins[src_bins > 0], tgt_bins[tgt_bins > 0]
         return cls(float(tgt.mean() - src.mean()) / PER_E_FOLD if len(src) and len(tgt) else 0.0)
 
-    def refit(self, src_bins: np.ndarray, tgt_bins: np.ndarray, weights: np.ndarray) -> "LengthModel":
+    def refit(self, src_bins: np.ndarray, tgt_bins: np.ndarray, weights: np.ndarray) -> LengthModel:
         """From pairs, each weighted by the chance that it is a translation."""
         src, tgt = _LOG_LENGTH[src_bins], _LOG_LENGTH[tgt_bins]
         scale = _relative_spread(src, tgt)

@@ -38,7 +38,7 @@ class Lexicon(NamedTuple):
     unexplained: np.ndarray
 
     @classmethod
-    def by_spelling(cls, given: Side, other: Side) -> "Lexicon":
+    def by_spelling(cls, given: Side, other: Side) -> Lexicon:
         """Where learning starts: words that are spelt alike go together."""
         size = given.vocabulary_size
         empty = np.zeros(size + 1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32)
@@ -60,7 +60,7 @@ class _Pairs(NamedTuple):
     shares: np.ndarray  # by partner: one over the total nearness of the given words
 
     @classmethod
-    def of(cls, given: Side, other: Side, spans: np.ndarray) -> "_Pairs":
+    def of(cls, given: Side, other: Side, spans: np.ndarray) -> _Pairs:
         starts, words, positions = _unroll(given, spans[:, :2])
         order = np.sort(words.astype(np.int64) << 32 | np.arange(len(words))) & 0xFFFFFFFF
         sizes = np.diff(starts)

@@ -62,7 +62,7 @@ class Side:
         """By word: the sentence that it stands in."""
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
 
-    def take(self, rows: np.ndarray) -> "Side":
+    def take(self, rows: np.ndarray) -> Side:
         """These sentences, in this order, with the same ids."""
         sizes = np.diff(self.starts)[rows]
         starts = np.concatenate([[0], np.cumsum(sizes)])
@@ -71,7 +71,7 @@ class Side:
         by_sentence = (field[rows] for field in (self.lengths, self.openings, self.endings, self.letters))
         return Side(self.vocabulary_size, *by_word, starts, *by_sentence)  # type: ignore[call-arg]
 
-    def likeness(self, other: "Side") -> np.ndarray:
+    def likeness(self, other: Side) -> np.ndarray:
         """By word, from 0 to 1. One that is common on one side and rare on the other is a false friend."""
         counts = self.word_counts, other.word_counts
         return np.minimum(*counts) / np.maximum(np.maximum(*counts), 1)

@@ -125,7 +125,7 @@ def _uncertain_pairs(model: RowModel, ends: list[tuple[np.ndarray, int, int]]) -
         unsettled = [ends[end] for end in pending]
         own = _word_scores(model, [(rows[:reach], offset) for rows, offset, _ in unsettled])
         rival = _word_scores(model, [(rows[:reach], beyond) for rows, _, beyond in unsettled])
-        for end, gains in zip(pending, map(np.subtract, own, rival), strict=True):
+        for end, gains in zip(pending, map(np.subtract, own, rival, strict=True), strict=True):
             totals = np.append(0, np.cumsum(gains))
             lowest = np.minimum.accumulate(totals)
             proven = np.append(totals - lowest >= _EDGE, True).argmax()

@@ -45,7 +45,7 @@ class Pairing(NamedTuple):
     beads: np.ndarray
 
     @classmethod
-    def of(cls, beads: np.ndarray) -> "Pairing":
+    def of(cls, beads: np.ndarray) -> Pairing:
         """From beads in order, with their long runs of 1-1 pairs picked out."""
         steps = np.diff(beads, axis=0)
         follows = (steps == 1).all(axis=1) & (beads[1:, 0] == beads[:-1, 1]) & (beads[1:, 2] == beads[:-1, 3])

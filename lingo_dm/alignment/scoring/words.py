@@ -40,7 +40,7 @@ class Outcomes(NamedTuple):
     log_factors: np.ndarray
 
     @classmethod
-    def of(cls, side: Side, given: Side, lexicon: Lexicon) -> "Outcomes":
+    def of(cls, side: Side, given: Side, lexicon: Lexicon) -> Outcomes:
         factors = word_factors(lexicon, given, side)
         outcomes = _levels(factors, _FACTOR_LEVELS)
         own, other = ((each.starts, each.words, each.spellings) for each in (side, given))

@@ -111,11 +111,11 @@ class DecoderOnlyFraming(_Prompted):
     pads_source_left = True
 
     @classmethod
-    def of(cls, vocab: PretrainedVocab, prompt: str, chat: bool) -> "DecoderOnlyFraming":
+    def of(cls, vocab: PretrainedVocab, prompt: str, chat: bool) -> DecoderOnlyFraming:
         rest = _ending(vocab, in_chat(vocab.tokenizer, [_TEXT])[1] if chat else "")[1]
         return cls(prompt, chat, tuple(vocab.encoder.encode([rest])[0][1:]))
 
-    def without_targets(self) -> "DecoderOnlyFraming":
+    def without_targets(self) -> DecoderOnlyFraming:
         return replace(self, has_answers=False)
 
     def frames(self, vocabs: Any, direction: Direction) -> tuple[Frame, Frame]:

@@ -42,7 +42,7 @@ class PretrainedOptions:
                 object.__setattr__(self, name, require_flag(f"pretrained.{name}", value))
 
     @classmethod
-    def of(cls, value: Any) -> "PretrainedOptions | None":
+    def of(cls, value: Any) -> PretrainedOptions | None:
         """A tokenizer or its name is short for the group."""
         if value is None:
             return None

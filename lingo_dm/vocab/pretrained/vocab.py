@@ -44,7 +44,7 @@ class TokenizerRecord(Vocab):
         ).encode()
 
     @classmethod
-    def parse(cls, content: bytes) -> "TokenizerRecord | None":
+    def parse(cls, content: bytes) -> TokenizerRecord | None:
         if not content.startswith(_MAGIC):
             return None
         require_known_format(record := json.loads(content))
@@ -123,7 +123,7 @@ class PretrainedVocab(TokenizerRecord):
     def silent_ids(self) -> frozenset[int]:
         return frozenset(self.special.values()) | {-100}  # so that labels decode too
 
-    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> "PretrainedVocab":
+    def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> PretrainedVocab:
         return self  # its framing says how the model is told a language or a tag
 
     def __reduce__(self) -> tuple[Any, ...]:
