@@ -140,4 +140,7 @@ def run(command: str, argv: list[str]) -> int:
         )
     finally:
         sys.argv = original
+    if dist.is_available() and dist.is_initialized():
+        # Now, since at exit gloo would wait for ever for a thread of its own that Python has stopped.
+        dist.destroy_process_group()
     return 0
