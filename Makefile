@@ -9,7 +9,7 @@ demo: .venv/demo-ready
 # Reading, splitting, vocabularies, batches and stored formats: the tests that start few processes.
 QUICK := tests/sources tests/batching/test_plan.py tests/batching/test_mixtures.py tests/vocab \
 	tests/preparing/test_splits.py tests/preparing/test_holding_out.py tests/preparing/test_large.py \
-	tests/preparing/test_edges.py tests/preparing/test_columns.py tests/alignment/test_repair.py \
+	tests/preparing/test_edges.py tests/alignment/test_scoring.py \
 	tests/test_layers.py tests/test_settings.py tests/test_stored_formats.py
 
 quick: .venv/dev-ready

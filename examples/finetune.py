@@ -93,3 +93,5 @@ class CLI(LightningCLI):
 
 if __name__ == "__main__":
     CLI(FineTuner, NMTDataModule)
+    if torch.distributed.is_initialized():  # left to Python's exit, gloo can hang
+        torch.distributed.destroy_process_group()

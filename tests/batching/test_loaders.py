@@ -124,3 +124,10 @@ def test_set_epoch_gives_that_epochs_batches(tmp_path):
         jumping.set_epoch(epoch)
         assert list(map(list, jumping)) == epochs[epoch]
     assert list(map(list, jumping)) == epochs[3]
+
+
+def test_a_position_of_a_newer_format_is_refused(tmp_path):
+    loader = module_of(tmp_path).train_dataloader()
+    with pytest.raises(LingoError, match=r"(?i)upgrade"):
+        loader.load_state_dict({**loader.state_dict(), "format": 99})
+        next(iter(loader))

@@ -278,3 +278,17 @@ def test_a_given_vocabulary_encodes_each_corpus_once(tmp_path):
     for number, (train, settings) in enumerate(runs):
         assert batches("shared", train, **settings) == batches(f"cold{number}", train, **settings)
     assert len(list((tmp_path / "shared").glob("encode-*"))) == 2
+
+
+def test_a_corpus_is_encoded_again_for_another_tag_or_vocabulary(tmp_path):
+    vocab, path = module_of(tmp_path).src_vocab, tmp_path / "train.{lang}"
+    other = write_pairs(tmp_path / "other", toy_pairs(50, 1))
+
+    def tokens(*train, vocab=vocab):
+        dm = module_of(tmp_path, train=list(train), vocab=vocab, val=0)
+        ids = dm.train_dataset[0][0].tolist()
+        assert dm.src_vocab.decode(ids) == dm.train_dataset.src_sentences[0]
+        return [dm.src_vocab.id_to_token(one) for one in ids]
+
+    assert tokens(Corpus(path, tag="bt"))[1] == "<bt>" != tokens(path, Corpus(other, tag="bt"))[1]
+    assert tokens(path) != tokens(path, vocab=module_of(tmp_path, vocab={"kind": "char"}).src_vocab)
