@@ -92,8 +92,7 @@ def _step(
         _encode_all([(part, _files(part, part.ledger().kept(), folder))], vocabs, framing, executor)
         return {}
 
-    options = key, [vocab.digest for vocab in vocabs], tuple(part.direction), part.role
-    return cache.step("encode-", part.key(options), build)
+    return cache.step("encode-", part.key(key, tuple(part.direction), part.role), build)
 
 
 def _files(part: Part, rows: np.ndarray, folder: Path, prefix: str = "") -> list[ShardIds]:

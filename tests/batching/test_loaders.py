@@ -131,3 +131,8 @@ def test_a_position_of_a_newer_format_is_refused(tmp_path):
     with pytest.raises(LingoError, match=r"(?i)upgrade"):
         loader.load_state_dict({**loader.state_dict(), "format": 99})
         next(iter(loader))
+
+
+def test_every_bit_of_the_seed_counts(tmp_path):
+    first, second = (module_of(tmp_path, val=0, seed=seed).train_dataloader() for seed in (1, 1 + 2**32))
+    assert rows_of(first) != rows_of(second)

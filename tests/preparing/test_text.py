@@ -1,5 +1,6 @@
 """What happens to the text and the counts of single rows."""
 
+import random
 import sys
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from support import module_of, pairs_of, write_pairs
 
 from examples.toy_corpus import toy_pairs
-from lingo_dm import Corpus, LingoWarning
+from lingo_dm import Corpus, LingoWarning, PairFilter
 
 SPACES = [chr(code) for code in range(sys.maxunicode) if chr(code).isspace()]
 
@@ -56,19 +57,35 @@ def test_the_report_counts_the_tokens_of_all_corpora(tmp_path):
     assert dm.report.to_dict()["vocab"]["src"]["tokens"] == sum(len(src) - 2 for src, _ in dm.train_dataset)
 
 
-@pytest.mark.filterwarnings("ignore::lingo_dm.LingoWarning")
-def test_each_direction_has_its_own_lines_and_its_own_filtering(tmp_path):
-    def keep(src, tgt):
+class NoHats(PairFilter):
+    cache_version = 1
+
+    def keep(self, src, tgt):
         return "Hüte" not in src
 
-    keep.cache_version = 1
+
+@pytest.mark.filterwarnings("ignore::lingo_dm.LingoWarning")
+def test_each_direction_has_its_own_lines_and_its_own_filtering(tmp_path):
     pairs = toy_pairs(600)
     path = write_pairs(tmp_path / "both", pairs)
     lines = (tmp_path / "both.de").read_text("utf-8").splitlines(keepends=True)
     (tmp_path / "both.de").write_text("".join(lines[:100] + lines[101:]), "utf-8")
-    dm = module_of(tmp_path, train=Corpus(path, both_directions=True), val=0, cleaning={"filters": [keep]})
+    dm = module_of(
+        tmp_path, train=Corpus(path, both_directions=True), val=0, cleaning={"filters": [NoHats()]}
+    )
     rows = dm.train_dataset.to_pandas()
     assert not rows.src.str.contains("Hüte").any() and rows.tgt.str.contains("Hüte").any()
     for language, own in rows.groupby("src_lang"):
         written = (tmp_path / f"both.{language}").read_text("utf-8").splitlines()
         assert [written[line - 1] for line in own.line] == own.src.tolist() and own.line.max() > 590
+
+
+@pytest.mark.filterwarnings("ignore::lingo_dm.LingoWarning")
+def test_held_out_text_stays_out_of_the_vocabulary_where_most_pairs_are_too_long(tmp_path):
+    rng = random.Random(0)
+    # Each row has a character of its own. Nine in ten also have a word that takes many tokens.
+    texts = [f"{chr(0x4E00 + row) * 3} {rng.randbytes(40 if row % 10 else 1).hex()}" for row in range(600)]
+    settings = {"vocab": {"size": 1200}, "max_length": 16, "val": 20, "on_misaligned": "ignore"}
+    dm = module_of(tmp_path, [(text, f"{text}!") for text in texts], **settings)
+    assert [text[0] in dm.src_vocab for text in dm.val_dataset.src_sentences] == [False] * 20
+    assert any(text[0] in dm.src_vocab for text in dm.train_dataset.src_sentences)
