@@ -39,13 +39,11 @@ def best_of(repeats: int, function: Callable[[], object]) -> tuple[float, float]
     return min(times)
 
 
-def compare(
-    name: str, ours: Callable[[], object], peer: Callable[[], object], repeats: int, target: str
-) -> None:
+def compare(name: str, ours: Callable[[], object], peer: Callable[[], object], repeats: int) -> None:
     (wall, cpu), (peer_wall, peer_cpu) = best_of(repeats, ours), best_of(repeats, peer)
     print(
         f"| {name} | {wall:.2f} s ({cpu:.2f}) | {peer_wall:.2f} s ({peer_cpu:.2f}) "
-        f"| {peer_wall / wall:.1f}× | {target} |",
+        f"| {peer_wall / wall:.1f}× |",
         flush=True,
     )
 
@@ -65,32 +63,30 @@ def main() -> None:
     text = Corpus(args.prefix + ".{lang}", src_lang="en", tgt_lang="de")
     frame = load_data(text)
     peers = {
-        "tsv": (lambda path: pd.read_csv(path, sep="\t"), "2×"),
-        "csv": (pd.read_csv, "2×"),
-        "jsonl": (lambda path: pd.read_json(path, lines=True), "2×"),
-        "parquet": (pd.read_parquet, "1×"),
+        "tsv": partial(pd.read_csv, sep="\t"),
+        "csv": pd.read_csv,
+        "jsonl": partial(pd.read_json, lines=True),
+        "parquet": pd.read_parquet,
     }
     print(f"{len(frame):,} pairs, best of {args.repeats}; CPU seconds in brackets\n")
-    print("| format | load_data | pandas | speed-up | target |\n|---|---|---|---|---|")
+    print("| format | load_data | pandas | speed-up |\n|---|---|---|---|")
     if "text" in args.only:
-        compare(
-            "line-parallel", lambda: load_data(text), lambda: read_with_python(args.prefix), args.repeats, ""
-        )
+        compare("line-parallel", lambda: load_data(text), lambda: read_with_python(args.prefix), args.repeats)
     with tempfile.TemporaryDirectory() as folder:
         for suffix in filter(peers.__contains__, args.only):
-            path, (peer, target) = Path(folder, f"pairs.{suffix}"), peers[suffix]
+            path, peer = Path(folder, f"pairs.{suffix}"), peers[suffix]
             save_data(frame, path)
             assert load_data(path).equals(frame)
-            compare(suffix, partial(load_data, path), partial(peer, path), args.repeats, target)
+            compare(suffix, partial(load_data, path), partial(peer, path), args.repeats)
             path.unlink()
         if "tmx" in args.only:
-            print("\n| TMX units | units a second (by CPU time) | peak RSS | target |\n|---|---|---|---|")
+            print("\n| TMX units | units a second (by CPU time) | peak RSS |\n|---|---|---|")
             for rows in (frame[: len(frame) // 4], frame):
                 path = Path(folder, "pairs.tmx")
                 save_data(rows, path, "en", "de")
                 output = subprocess.check_output([sys.executable, "-c", STREAM, path])
                 units, wall, cpu, peak = json.loads(output)
-                print(f"| {units:,} | {units / wall:,.0f} ({units / cpu:,.0f}) | {peak:.0f} MB | 100,000 |")
+                print(f"| {units:,} | {units / wall:,.0f} ({units / cpu:,.0f}) | {peak:.0f} MB |")
         print(f"\nFingerprint of the line-parallel files: {best_of(3, text.fingerprint)[0]:.4f} s")
 
 
