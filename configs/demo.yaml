@@ -5,7 +5,7 @@ data:
   tgt_lang: de
   val: 100
   test: 200
-  vocab: {kind: bpe, size: 600, shared: true}
+  vocab: {kind: bpe, shared: true}
   max_length: 64
   max_tokens: 512
 model:

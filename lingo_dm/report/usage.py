@@ -119,7 +119,7 @@ class Usage:
             ordinary[[*vocab.silent_ids, vocab.unk_id, *getattr(vocab, "byte_ids", ())]] = False
             rare = np.flatnonzero(ordinary & (counts < _RARE))
             if not given and 2 * len(rare) > ordinary.sum():
-                found.append(f"{len(rare):,} of the {name} vocabulary's {ordinary.sum():,} entries")
+                found.append(f"{len(rare):,} of the {name} vocabulary's {ordinary.sum():,} learnt entries")
                 example, enough = vocab.id_to_token(rare[-1]), len(vocab) - len(rare)
         if found:
             yield (
