@@ -58,6 +58,7 @@ def encode(
     executor: Executor,
 ) -> Encoded:
     """The ids of at least the masked rows."""
+    pa.default_memory_pool().release_unused()  # of earlier steps, or the peak would stand on top of it
     framing, steps = recipe.framing, []
     frames = [framing.frames(vocabs, part.direction) for part in parts]  # a missing tag fails before any work
     if all(recipe.existing) and (key := recipe.encoding_fingerprint()):

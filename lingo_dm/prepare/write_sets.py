@@ -1,7 +1,6 @@
 """Laying each set's ids out flat. Workers frame and pack a shard each, and their parts are then joined."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -58,7 +57,7 @@ def write_sets(
             pairs = pairs.copy()
             pairs["start"] += ids.tell() // np.dtype(encoded.vocabs.id_type).itemsize
             pairs["row"] = first + np.flatnonzero(chosen)
-            shutil.copyfileobj(packed, ids)
+            ids.write(packed.read())  # at once: the system then maps the file in larger pages
         os.unlink(path)
         with open(folder / f"{stored.stem}.pairs", "ab") as file:
             file.write(pairs.data)
