@@ -1,6 +1,5 @@
 """Laying each set's ids out flat. Workers frame and pack a shard each, and their parts are then joined."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -53,12 +52,12 @@ def write_sets(
     for (pairs, counts), (stored, part, first, chosen, path) in zip(
         run_all(executor, "Writing", _pack, calls), tasks, strict=True
     ):
-        with open(folder / f"{stored.stem}.ids", "ab") as ids, open(path, "rb") as packed:
+        with open(folder / f"{stored.stem}.ids", "ab") as ids:
             pairs = pairs.copy()
             pairs["start"] += ids.tell() // np.dtype(encoded.vocabs.id_type).itemsize
             pairs["row"] = first + np.flatnonzero(chosen)
-            ids.write(packed.read())  # at once: the system then maps the file in larger pages
-        os.unlink(path)
+            ids.write(path.read_bytes())  # the loader is faster on a file that was written in large pieces
+        path.unlink()
         with open(folder / f"{stored.stem}.pairs", "ab") as file:
             file.write(pairs.data)
         usage.add(stored.split, part.direction, counts, pairs)
