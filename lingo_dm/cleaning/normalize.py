@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.core.arrays import text_buffers, whole
+from lingo_dm.core.arrays import whole
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import SIDES
-from lingo_dm.core.text import SPACE_MARK, squeeze_spaces
+from lingo_dm.core.text import SPACE_MARK, has_space_mark, squeeze_spaces
 from lingo_dm.files.credentials import HIDDEN
 
 Change = Callable[[pa.Array], tuple[pa.Array, np.ndarray]]
@@ -106,14 +106,6 @@ def apply_changes(rows: pa.Table, changes: Sequence[tuple[str, Change]]) -> tupl
             origins = rows.select(["file", "src_line", "tgt_line"]).filter(differs)
             records.append(origins.append_column("change", pa.repeat(name, len(origins))))
     return rows, pa.concat_tables(records)
-
-
-def has_space_mark(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    data, offsets = text_buffers(texts)
-    first, second, third = SPACE_MARK.encode()
-    found = offsets[0] + np.flatnonzero(data[offsets[0] : offsets[-1]] == first)
-    found = found[(data[found + 1] == second) & (data[found + 2] == third)]
-    return np.bincount(np.searchsorted(offsets, found, side="right") - 1, minlength=len(texts)) > 0
 
 
 def replace_space_marks(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:

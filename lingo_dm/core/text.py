@@ -85,6 +85,26 @@ def _squeeze(
         changed[row] |= np.int64(size - first) != offsets[row + 1] - offsets[row]
 
 
+def has_space_mark(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    found = np.zeros(len(texts), np.bool_)
+    _find_space_marks(*text_buffers(texts), found)
+    return found
+
+
+@kernel
+def _holds_space_mark(data: np.ndarray) -> bool:
+    found, one, two = False, np.uint64(1), np.uint64(2)
+    for at in range(np.uint64(max(len(data) - 2, 0))):
+        found |= (data[at] == 0xE2) & (data[at + one] == 0x96) & (data[at + two] == 0x81)
+    return found
+
+
+@kernel
+def _find_space_marks(data: np.ndarray, offsets: np.ndarray, found: np.ndarray) -> None:
+    for row in range(len(found) if _holds_space_mark(data[offsets[0] : offsets[-1]]) else 0):
+        found[row] = _holds_space_mark(data[offsets[row] : offsets[row + 1]])
+
+
 PROFILE = np.dtype(
     [
         ("exact", np.uint64),  # a hash of the text in NFC

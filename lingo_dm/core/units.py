@@ -9,6 +9,10 @@ from lingo_dm.core.arrays import GOLDEN_RATIO, kernel, number_array, text_array,
 
 _USUAL_DISTINCT = 1 << 18  # words in a shard
 _USUAL_IDS = 4  # of one word. Copying so many whatever the count spares a branch that is often mispredicted
+_BLOCK = np.uint64(64)  # bytes that are searched at once, which is three times as fast as one by one
+# Times a power of two, a de Bruijn sequence has the exponent's own six bits on top.
+_DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
+_LOWEST_BIT = np.argsort(_DE_BRUIJN << np.arange(64, dtype=np.uint64) >> np.uint64(58)).astype(np.uint64)
 
 
 class Units(NamedTuple):
@@ -36,7 +40,7 @@ class UnitTable:
     def split(self, texts: pa.Array | pa.ChunkedArray, by_character: bool = False) -> Units:
         """`distinct` has only the new units, which are the last of the table's `count`."""
         data, offsets = text_buffers(texts)
-        data = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(16, np.uint8)])
+        data = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(_BLOCK, np.uint8)])
         eights = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))  # the eight bytes at each position
         offsets = offsets - offsets[0]
         most = len(data) if by_character else int(np.count_nonzero(data == 32)) + len(offsets)
@@ -46,7 +50,7 @@ class UnitTable:
         while True:
             spans = np.empty((2, min(most, len(self._slots) // 2 - self.count)), np.int64)
             state = self._slots, self.count, scratch, spans
-            new = _split(data, eights, offsets, by_character, *state, indices, row_offsets)
+            new = _split(eights, offsets, by_character, *state, indices, row_offsets)
             if new >= 0:
                 break
             self._slots, self.count, room = np.zeros((2 * room, 2), np.uint64), 0, 4 * room
@@ -83,8 +87,20 @@ def _hash(eights: np.ndarray, at: np.uint64, size: np.uint64) -> tuple[np.uint64
 
 
 @kernel
+def _boundaries(eights: np.ndarray, at: np.uint64, by_character: bool) -> np.uint64:
+    """A bit for each byte of a block: whether it is a space, or whether it begins a character."""
+    bits, high = np.uint64(0), np.uint64(0x8080808080808080)
+    for first in range(0, 64, 8):
+        eight = eights[at + np.uint64(first)]
+        other = eight ^ np.uint64(0x2020202020202020)
+        is_none = eight & ~(eight << np.uint64(1)) if by_character else (other & ~high) + ~high | other
+        # The product gathers the high bit of each byte in the top byte.
+        bits |= (~is_none & high) * np.uint64(0x0002040810204081) >> np.uint64(56) << np.uint64(first)
+    return bits
+
+
+@kernel
 def _split(
-    data: np.ndarray,
     eights: np.ndarray,
     offsets: np.ndarray,
     by_character: bool,
@@ -107,12 +123,19 @@ def _split(
     new, units, mask = 0, np.uint64(0), np.uint64(len(slots) - 1)
     for row in range(len(offsets) - 1):
         start, stop, count = np.uint64(offsets[row]), np.uint64(offsets[row + 1]), one
-        is_end = False
-        for position in range(start + one, stop):
-            byte, ends[count] = data[position], position
-            is_end = byte & 0xC0 != 0x80 if by_character else (byte == 32) & (not is_end)  # no word is empty
-            count += np.uint64(is_end)
-        ends[0], ends[count] = start - gap, stop
+        last = ends[0] = start - gap
+        for block in range(start + one, stop, np.uint64(_BLOCK)):
+            bits = _boundaries(eights, block, by_character) & ~np.uint64(0) >> _BLOCK - min(
+                stop - block, _BLOCK
+            )
+            while bits:
+                ends[count] = position = (
+                    block + _LOWEST_BIT[(bits & ~bits + one) * _DE_BRUIJN >> np.uint64(58)]
+                )
+                if position != last + gap:  # no word is empty
+                    count, last = count + one, position
+                bits &= bits - one
+        ends[count] = stop
         count -= np.uint64(ends[count - one] + gap >= stop)  # an empty text, or one that ends in a space
         for unit in range(count):
             at = ends[unit] + gap
@@ -150,29 +173,37 @@ def ids_by_word(words: Units, word_ids: pa.LargeListArray) -> pa.LargeListArray:
     given = word_ids.values.to_numpy()
     given = np.concatenate([given, np.zeros(_USUAL_IDS, given.dtype)])
     edges, offsets = word_ids.offsets.to_numpy().astype(np.uint32), np.zeros(len(words.offsets), np.int64)
-    _count_ids(edges, words.indices, words.offsets, offsets)
-    ids = np.empty(offsets[-1] + _USUAL_IDS, given.dtype)
-    _copy_ids(given, edges, words.indices[: words.offsets[-1]], ids)
+    # Common words are shorter than the mean, so the first guess nearly always suffices.
+    room = (len(given) // max(1, len(word_ids)) + 2) * len(words.indices) + _USUAL_IDS
+    while not _copy_ids(
+        given, edges, words.indices, words.offsets, ids := np.empty(room, given.dtype), offsets
+    ):
+        room *= 4
     return pa.LargeListArray.from_arrays(number_array(offsets), number_array(ids[: offsets[-1]]))
 
 
 @kernel
-def _count_ids(edges: np.ndarray, indices: np.ndarray, row_offsets: np.ndarray, offsets: np.ndarray) -> None:
-    count = np.int64(0)
+def _copy_ids(
+    given: np.ndarray,
+    edges: np.ndarray,
+    indices: np.ndarray,
+    rows: np.ndarray,
+    ids: np.ndarray,
+    offsets: np.ndarray,
+) -> bool:
+    """Whether they fit."""
+    end, one, usual = np.uint64(0), np.uint64(1), np.uint64(_USUAL_IDS)
     for row in range(len(offsets) - 1):
-        for word in indices[row_offsets[row] : row_offsets[row + 1]]:
-            count += np.int64(edges[word + 1] - edges[word])
-        offsets[row + 1] = count
-
-
-@kernel
-def _copy_ids(given: np.ndarray, edges: np.ndarray, indices: np.ndarray, ids: np.ndarray) -> None:
-    end = np.uint64(0)
-    for word in indices:
-        start = np.uint64(edges[word])
-        count = np.uint64(edges[word + 1]) - start
-        for place in range(_USUAL_IDS):
-            ids[end + np.uint64(place)] = given[start + np.uint64(place)]
-        for place in range(_USUAL_IDS, np.int64(count)):
-            ids[end + np.uint64(place)] = given[start + np.uint64(place)]
-        end += count
+        for at in range(np.uint64(rows[row]), np.uint64(rows[row + 1])):
+            word = np.uint64(indices[at])
+            start = np.uint64(edges[word])
+            count = np.uint64(edges[word + one]) - start
+            if end + count + usual > np.uint64(len(ids)):
+                return False
+            for place in range(usual):
+                ids[end + place] = given[start + place]
+            for place in range(usual, count):
+                ids[end + place] = given[start + place]
+            end += count
+        offsets[row + 1] = end
+    return True

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from lingo_dm.cleaning.pair_filter import PairFilter, reason_of, rejected_by
 from lingo_dm.core.workers import progress, run_all
 from lingo_dm.store.cache import Cache, Facts
-from lingo_dm.store.parts import LEDGER_FILE, Part, each_shard
+from lingo_dm.store.parts import LEDGER_FILE, Part
 from lingo_dm.store.shards import Shard, concat_unlike, select_rows
 
 
@@ -37,7 +36,7 @@ def clean(part: Part, rules: Sequence[PairFilter], cache: Cache, executor: Execu
 def _apply(rule: PairFilter, part: Part, rows: np.ndarray, executor: Executor | None) -> np.ndarray:
     """Which of the masked rows it rejects. With no executor it runs here, on one shard after another."""
     step = f"Filtering {part.name}: {reason_of(rule)}"
-    calls = [(rule, shard, rows[span]) for _, shard, span in each_shard([replace(part, start=0)])]
+    calls = [(rule, shard, rows[span]) for shard, span in part.own_spans()]
     if executor and not rule.whole_corpus:
         return np.concatenate(list(run_all(executor, step, _in_shard, calls)))
     with progress(step):

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.core.arrays import whole
+from lingo_dm.core.arrays import number_array, whole
+from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import SIDES
 from lingo_dm.core.workers import run_all
 from lingo_dm.store.cache import Cache, Facts, Step
@@ -29,12 +30,10 @@ class ShardIds:
     def path(self, side: str) -> str:
         return f"{self.stem}.{side}"
 
-    def read(self, rows: np.ndarray | None = None) -> list[SideIds]:
-        """All that were encoded, or the masked rows of the shard."""
+    def read(self) -> list[SideIds]:
         sides = []
         for side in SIDES:
-            columns = list(map(whole, read_table(self.path(side)).columns))
-            ids, *edges = columns if rows is None else (one.filter(rows[self.rows]) for one in columns)
+            ids, *edges = map(whole, read_table(self.path(side)).columns)
             sides.append(SideIds(ids, *(edge.to_numpy() for edge in edges)))
         return sides
 
@@ -81,7 +80,8 @@ def encode(
             ]
             widths[span][ids.rows] = np.maximum(*framing.lengths(*framed))
             uncuttable[span][ids.rows] = np.maximum(*framing.lengths(*least)) > recipe.max_length
-    return Encoded(shards, widths * rows, uncuttable & rows, vocabs, steps)
+    widths *= rows
+    return Encoded(shards, widths, uncuttable & rows, vocabs, steps)
 
 
 def _step(
@@ -97,8 +97,7 @@ def _step(
 
 
 def _files(part: Part, rows: np.ndarray, folder: Path, prefix: str = "") -> list[ShardIds]:
-    spans = (span for _, _, span in each_shard([replace(part, start=0)]))
-    return [ShardIds(folder / f"{prefix}{span.start}", rows[span]) for span in spans]
+    return [ShardIds(folder / f"{prefix}{span.start}", rows[span]) for _, span in part.own_spans()]
 
 
 def _encode_all(
@@ -108,17 +107,29 @@ def _encode_all(
         for part, files in parts:
             for shard, ids in zip(part.shards, files, strict=True):
                 for side, vocab in zip(SIDES, vocabs, strict=True):
-                    yield shard, side, ids, vocab, framing, part.direction, part.name
+                    yield shard, side, ids, vocab, vocabs.id_type, framing, part.direction, part.name
 
     list(run_all(executor, "Encoding", _encode, calls()))
 
 
 def _encode(
-    shard: Shard, side: str, ids: ShardIds, vocab: Vocab, framing: Framing, direction: Direction, name: str
+    shard: Shard,
+    side: str,
+    ids: ShardIds,
+    vocab: Vocab,
+    id_type: str,
+    framing: Framing,
+    direction: Direction,
+    name: str,
 ) -> None:
     columns = framing.columns_from(shard.read(), name)
     columns = columns.filter(ids.rows) if columns.num_columns else columns
     encoded = framing.encode(vocab, direction, side, shard.side(side, ids.rows), columns)
+    values = encoded.ids.values.to_numpy()
+    if len(values) and not 0 <= values.min() <= values.max() < len(vocab):
+        raise LingoError(f"{vocab!r} gave an id outside 0..{len(vocab) - 1}. Mend its `tokens` or its ids.")
+    narrow = pa.LargeListArray.from_arrays(encoded.ids.offsets, number_array(values.astype(id_type)))
+    encoded = encoded._replace(ids=narrow)
     write_table(
         pa.table({key: one for key, one in encoded._asdict().items() if one is not None}), ids.path(side)
     )

@@ -6,9 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lingo_dm.cleaning.duplicates import scan_parts, without_duplicates
+import numpy as np
+
 from lingo_dm.core.errors import LingoError
 from lingo_dm.files.stamps import digest
+from lingo_dm.prepare.duplicates import without_duplicates
+from lingo_dm.prepare.scan import Scan
 from lingo_dm.prepare.split import Splitter
 from lingo_dm.prepare.split_encode import split_and_encode
 from lingo_dm.prepare.write_report import write_report
@@ -24,15 +27,17 @@ from lingo_dm.store.recipe import Recipe
 
 def finish(parts: Sequence[Part], recipe: Recipe, cache: Cache, executor: Executor) -> Prepared:
     def build(folder: Path) -> Facts:
-        scan = scan_parts(parts, executor)
-        ledger = without_duplicates(parts, Ledger.joined([part.ledger() for part in parts]), scan)
+        scan = Scan(parts, cache, executor)
+        ledger = without_duplicates(parts, Ledger.joined([part.ledger() for part in parts]), scan, executor)
         splitter = Splitter(parts, scan, recipe.val, recipe.test, recipe.seed)
         with cache.draft() as scratch:
             ledger, encoded = split_and_encode(splitter, ledger, recipe, cache, scratch, executor)
             warnings = list(splitter.warnings(ledger))
-            usage = Usage(encoded.vocabs, scan["words"].copy() if recipe.pretrained else None)
-            del scan, splitter
-            sets = write_sets(parts, ledger, encoded, recipe, folder, usage, executor)
+            words = None
+            if recipe.pretrained:
+                words = scan.take(np.ones(len(ledger.codes), np.bool_), "src_words", "tgt_words")
+            usage = Usage(encoded.vocabs, words)
+            sets = write_sets(parts, ledger, encoded, recipe, folder, scratch, usage, executor)
         if recipe.pretrained:
             warnings += dict.fromkeys(
                 recipe.pretrained.doubts(one.direction for one in parts if one.role == "train")

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from lingo_dm.cleaning.normalize import apply_changes, has_space_mark
+from lingo_dm.cleaning.normalize import apply_changes
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import SIDES, RowNumbering
-from lingo_dm.core.text import squeeze_spaces
+from lingo_dm.core.text import has_space_mark, squeeze_spaces
 from lingo_dm.core.workers import progress
 from lingo_dm.files.stamps import stamp_paths
 from lingo_dm.formats.parallel import require_equal_lengths

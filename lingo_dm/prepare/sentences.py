@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from lingo_dm.alignment import check_alignment
 from lingo_dm.alignment.running_text import align_sentences, split_sentences
-from lingo_dm.cleaning.normalize import apply_changes, has_space_mark
+from lingo_dm.cleaning.normalize import apply_changes
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import SIDES, count_lines
-from lingo_dm.core.text import squeeze_spaces
+from lingo_dm.core.text import has_space_mark, squeeze_spaces
 from lingo_dm.core.workers import progress
 from lingo_dm.prepare.align import findings, write_pairs
 from lingo_dm.store.cache import Cache, Facts

@@ -5,17 +5,17 @@ where they have one. Test takes the first, and val the next. Training rows that 
 then dropped as leakage.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
 import xxhash
 
-from lingo_dm.core.arrays import number_array, scramble, whole
+from lingo_dm.core.arrays import GOLDEN_RATIO, scramble, whole
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import DOC_NAME
+from lingo_dm.prepare.scan import Scan
 from lingo_dm.store.ledger import Ledger
 from lingo_dm.store.parts import Part, by_row, each_shard
 
@@ -33,7 +33,7 @@ _NONE_ELIGIBLE = (
 @dataclass(frozen=True)
 class Splitter:
     parts: Sequence[Part]
-    scan: np.ndarray  # SCAN
+    scan: Scan
     val: int | float | None  # a count, a fraction, or None for the default
     test: int | float | None
     seed: int
@@ -94,7 +94,7 @@ class Splitter:
 
         In a corpus that is not held out, a bare number is taken for none: any corpus may have a document 7.
         """
-        hashes = np.zeros(len(self.scan), np.uint64)
+        hashes = np.zeros(len(self._eligible), np.uint64)
         for part, shard, span in each_shard(self.parts):
             if part.role == "train" and DOC_NAME in (rows := shard.read()).column_names:
                 coded = whole(rows[DOC_NAME]).fill_null("").dictionary_encode()
@@ -120,26 +120,31 @@ class Splitter:
     def _in_huge_document(self) -> np.ndarray:
         """These rows stand last in line: to hold out a few of them would cost all the others."""
         if self._document_count < FEWEST_DOCUMENTS:
-            return np.zeros(len(self.scan), np.bool_)
+            return np.zeros(len(self._eligible), np.bool_)
         names, sizes = self._eligible_documents
-        return _among(self._documents, names[sizes > _HUGE_SHARE * np.count_nonzero(self._eligible)])
+        return _finder(names[sizes > _HUGE_SHARE * np.count_nonzero(self._eligible)])(self._documents)
 
     def _first_in_line(self, pool: np.ndarray, count: int) -> np.ndarray:
         """Rows with the same source stand together in the line, so few of them have to give way."""
-        held, keys = np.zeros(len(pool), np.bool_), self.scan["order"]
-        if self._document_count >= FEWEST_DOCUMENTS:
-            keys = np.where(self._documents > 0, self._documents, keys)
-        ranks = scramble(keys, self.seed)
-        ranks[self._in_huge_document] = np.iinfo(np.uint64).max - 1
-        ranks[~pool] = np.iinfo(np.uint64).max
-        last = min(count, len(ranks)) - 1
-        near = np.flatnonzero(pool & (ranks <= np.partition(ranks, last)[last]))
-        held[near[np.lexsort((self.scan["pair"][near], ranks[near]))[:count]]] = True
+        near = []
+        for _, span, columns in self.scan.shards():
+            keys, rows = columns["order"], np.flatnonzero(pool[span])
+            if self._document_count >= FEWEST_DOCUMENTS:
+                keys = np.where(self._documents[span] > 0, self._documents[span], keys)
+            ranks = scramble(keys[rows], self.seed)
+            ranks[self._in_huge_document[span][rows]] = np.iinfo(np.uint64).max - 1
+            is_near = (
+                ranks <= np.partition(ranks, count - 1)[count - 1] if count < len(ranks) else slice(None)
+            )
+            near.append((span.start + rows[is_near], columns["pair"][rows[is_near]], ranks[is_near]))
+        rows, pairs, ranks = map(np.concatenate, zip(*near, strict=True))
+        held = np.zeros(len(pool), np.bool_)
+        held[rows[np.lexsort((pairs, ranks))[:count]]] = True
         return held
 
     def _remove_rest_of_documents(self, ledger: Ledger, held: np.ndarray) -> None:
         if self._document_count >= FEWEST_DOCUMENTS:
-            begun = _among(self._documents, self._documents[held]) & (self._documents > 0)
+            begun = _finder(self._documents[held])(self._documents) & (self._documents > 0)
             ledger.move(begun & by_row(self.parts, lambda part: part.handling.drop_leakage), "leakage")
 
     def _remove_leaks(self, ledger: Ledger, held: np.ndarray) -> None:
@@ -149,18 +154,16 @@ class Splitter:
         """
         if not held.any():
             return
-        rows = np.flatnonzero(held)
-        sources, targets, are_phrases = (
-            self.scan[name][rows] for name in ("src_key", "tgt_key", "tgt_is_phrase")
-        )
-        owners = np.searchsorted([part.start for part in self.parts], rows, side="right") - 1
+        sources, targets, are_phrases = self.scan.take(held, "src_key", "tgt_key", "tgt_is_phrase")
+        owners = np.searchsorted([part.start for part in self.parts], np.flatnonzero(held), side="right") - 1
         directions = np.array([str(part.direction) for part in self.parts])[owners]
         for part in self.parts:
             if part.role == "train" and part.handling.drop_leakage:
-                own, other = self.scan[part.span], directions != str(part.direction)
-                leaks = _among(own["src_key"], sources, targets[other])
-                leaks |= _among(own["tgt_key"], sources[other], targets[other | ~are_phrases])
-                ledger.move(leaks, "leakage", part.span)
+                other = directions != str(part.direction)
+                as_source = _finder(sources, targets[other])
+                as_target = _finder(sources[other], targets[other | (are_phrases == 0)])
+                for _, span, own in self.scan.shards([part]):
+                    ledger.move(as_source(own["src_key"]) | as_target(own["tgt_key"]), "leakage", span)
 
 
 def _too_many(counts: dict[str, int], available: int) -> LingoError:
@@ -170,5 +173,20 @@ def _too_many(counts: dict[str, int], available: int) -> LingoError:
     )
 
 
-def _among(keys: np.ndarray, *barred: np.ndarray) -> np.ndarray:
-    return pc.is_in(number_array(keys), number_array(np.concatenate(barred))).to_numpy(zero_copy_only=False)
+def _finder(*hashes: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A test for being among these. A table of their leading bits rules most others out at a glance."""
+    wanted = np.unique(np.concatenate(hashes))
+    bits = min(len(wanted).bit_length() + 6, 24)
+    may_be = np.zeros(1 << bits, np.bool_)
+
+    def slots(keys: np.ndarray) -> np.ndarray:
+        return (keys * np.uint64(GOLDEN_RATIO) >> np.uint64(64 - bits)).view(np.int64)
+
+    def find(keys: np.ndarray) -> np.ndarray:
+        found = may_be[slots(keys)]
+        near = keys[found]
+        found[found] = wanted.take(np.searchsorted(wanted, near), mode="clip") == near
+        return found
+
+    may_be[slots(wanted)] = True
+    return find

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from lingo_dm.prepare.encode import Encoded, encode
+from lingo_dm.prepare.scan import Scan
 from lingo_dm.prepare.split import Splitter
 from lingo_dm.prepare.train_vocab import make_vocabs
 from lingo_dm.store.cache import Cache
@@ -58,21 +59,22 @@ def split_and_encode(
             return split, encoded
 
 
-def _surely_too_long(parts: Sequence[Part], scan: np.ndarray, recipe: Recipe, tags: list[str]) -> np.ndarray:
+def _surely_too_long(parts: Sequence[Part], scan: Scan, recipe: Recipe, tags: list[str]) -> np.ndarray:
     """A first guess: in a vocabulary that is trained here, a word is at least one token."""
-    too_long = np.zeros(len(scan), np.bool_)
-    for part in parts if not any(recipe.existing) else ():
+    too_long = np.zeros(parts[-1].span.stop, np.bool_)
+    unit = "chars" if recipe.vocab.kind == "char" else "words"
+    for part, span, sizes in scan.shards() if not any(recipe.existing) else ():
         if part.role == "train":
-            src, tgt = scan["chars" if recipe.vocab.kind == "char" else "words"][part.span].T
-            src = src + len(opening_tags(part.direction, tags))
-            too_long[part.span] = np.maximum(src, tgt) + 2 > recipe.max_length  # with BOS and EOS
+            src = sizes[f"src_{unit}"] + len(opening_tags(part.direction, tags))
+            too_long[span] = np.maximum(src, sizes[f"tgt_{unit}"]) + 2 > recipe.max_length  # with BOS and EOS
     return too_long
 
 
-def _spare_rows(split: Ledger, droppable: np.ndarray, scan: np.ndarray, recipe: Recipe) -> int:
+def _spare_rows(split: Ledger, droppable: np.ndarray, scan: Scan, recipe: Recipe) -> int:
     """One for each held-out pair that may turn out too long, at worst a token for each character."""
-    if all(recipe.existing) or not recipe.vocab.has_pieces:
+    held = split.held_out() & droppable
+    if all(recipe.existing) or not recipe.vocab.has_pieces or not held.any():
         return 0
-    characters = scan["chars"][split.held_out() & droppable].max(axis=1)
+    characters = np.maximum(*scan.take(held, "src_chars", "tgt_chars"))
     at_risk = np.count_nonzero(characters + _USUAL_FRAME > recipe.max_length)
     return min(int(at_risk), int(np.count_nonzero(split.rows("train")) * _MOST_SPARE))

@@ -11,10 +11,11 @@ import numpy as np
 from lingo_dm.core.arrays import scramble
 from lingo_dm.core.rows import SIDES
 from lingo_dm.core.workers import run_all
-from lingo_dm.store.parts import Part, each_shard
+from lingo_dm.prepare.scan import Scan
+from lingo_dm.store.parts import Part
 from lingo_dm.store.shards import Shard
 from lingo_dm.vocab import Vocab, VocabOptions, Vocabs
-from lingo_dm.vocab.counting import Counts, add_up, count_units
+from lingo_dm.vocab.counting import Counts, count_units, gather
 from lingo_dm.vocab.training import train_vocab
 
 # SentencePiece learns from about this much text for 32,000 pieces of one language. More gains little.
@@ -25,7 +26,7 @@ _BALANCE = 0.3  # a language's weight is its size to this power, as in XLM-R (Co
 
 def make_vocabs(
     parts: Sequence[Part],
-    scan: np.ndarray,
+    scan: Scan,
     training: np.ndarray,
     options: VocabOptions,
     existing: Sequence[Vocab | None],
@@ -54,32 +55,35 @@ def make_vocabs(
 
 def _count(
     parts: Sequence[Part],
-    scan: np.ndarray,
+    scan: Scan,
     training: np.ndarray,
     sides: tuple[int, ...],
     options: VocabOptions,
     executor: Executor,
 ) -> list[tuple[Counts, int]]:
-    """Each language's counts and weight."""
+    """Counts, each with the weight of its language."""
     columns: dict[object, list[tuple[Part, int]]] = {}
     sizes: Counter[object] = Counter()
     for part, side in product(parts, sides):
         columns.setdefault(part.direction[side], []).append((part, side))
-        size = scan["bytes"][part.span, side].sum(where=training[part.span], dtype=np.int64)
-        sizes[part.direction[side]] += int(size)
+        for _, span, own in scan.shards([part]):
+            sizes[part.direction[side]] += int(
+                own[f"{SIDES[side]}_bytes"][training[span]].sum(dtype=np.int64)
+            )
     rates = _sampling_rates(np.maximum(list(sizes.values()), 1), options)
     calls = [
         [
-            (shard, SIDES[side], training[span] & _sampled(scan["pair"][span], rate), options)
+            (shard, SIDES[side], training[span] & _sampled(scanned["pair"], rate), options)
             for part, side in own
-            for _, shard, span in each_shard([part])
+            for shard, (_, span, scanned) in zip(part.shards, scan.shards([part]), strict=True)
         ]
         for own, rate in zip(columns.values(), rates, strict=True)
     ]
     with closing(run_all(executor, "Counting words", _count_shard, chain.from_iterable(calls))) as counted:
         return [
-            (add_up(islice(counted, len(own))), max(1, round(rate)))
+            (counts, max(1, round(rate)))
             for own, rate in zip(calls, rates, strict=True)
+            for counts in gather(islice(counted, len(own)))
         ]
 
 

@@ -4,27 +4,35 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
+from lingo_dm.core.arrays import kernel
 from lingo_dm.store.ledger import SPLITS
 from lingo_dm.store.recipe import Recipe
 from lingo_dm.vocab import Direction, PieceVocab, Vocab, Vocabs, WordVocab
+from lingo_dm.vocab.framing import SideIds
 from lingo_dm.vocab.training import SMALLEST_SIZE_WITH_BYTES
 
 HIGH_UNKNOWN_RATE = 0.02  # about one in every other sentence
 _RARE = 5  # an entry that is trained on less often keeps an embedding that is close to random
 
 
-def count_tokens(ids: pa.Array) -> np.ndarray:
-    """How often each id stands in these rows, up to the highest."""
-    flat = ids.flatten().to_numpy()
-    counts = np.zeros(flat.max(initial=-1) + 1, np.int64)
-    np.add.at(counts, flat, 1)  # `bincount` would copy the ids to 64 bits
+def count_tokens(side: SideIds, rows: np.ndarray, size: int) -> np.ndarray:
+    """How often each id of a vocabulary of this size stands in the text of the masked rows."""
+    offsets, counts = side.ids.offsets.to_numpy(), np.zeros(size, np.int64)
+    head, tail = (0 if edge is None else edge for edge in (side.head, side.tail))
+    _count(side.ids.values.to_numpy(), (offsets[:-1] + head)[rows], (offsets[1:] - tail)[rows], counts)
     return counts
 
 
+@kernel
+def _count(ids: np.ndarray, starts: np.ndarray, stops: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(starts)):
+        for at in range(np.uint64(starts[row]), np.uint64(stops[row])):
+            counts[ids[at]] += 1
+
+
 class Usage:
-    def __init__(self, vocabs: Vocabs, words: np.ndarray | None = None) -> None:
+    def __init__(self, vocabs: Vocabs, words: Sequence[np.ndarray] | None = None) -> None:
         """A pretrained tokenizer's tokens do not show where words begin, so it needs each row's `words`."""
         self._vocabs, self._words = vocabs, words
         # For each side and language: tokens, unknown tokens and words.
@@ -35,15 +43,14 @@ class Usage:
     def add(self, split: str, direction: Direction, sides: Sequence[np.ndarray], pairs: np.ndarray) -> None:
         """`sides` has `count_tokens` of each."""
         for side, name in enumerate(("src", "tgt")):
-            counts = self._tokens[split][side]
-            found = np.pad(sides[side], (0, len(counts) - len(sides[side])))
-            counts += found
+            found = sides[side]
+            self._tokens[split][side] += found
             if self._words is not None:
                 totals = self._languages[side].setdefault(direction[side], np.zeros(3, np.int64))  # type: ignore[arg-type]
                 totals += (
                     found.sum(),
                     _unknown(self._vocabs[side], found),
-                    self._words[pairs["row"], side].sum(),
+                    self._words[side][pairs["row"]].sum(),
                 )
             if split == "train":
                 lengths = np.bincount(pairs[name], minlength=len(self._lengths[side]))

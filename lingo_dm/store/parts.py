@@ -16,7 +16,7 @@ from lingo_dm.store.shards import Shard, concat_unlike, read_table
 from lingo_dm.vocab import Direction
 
 # Raise this with any change that makes a step give another result from the same inputs.
-_REVISION = 2
+_REVISION = 3
 LEDGER_FILE = "ledger"
 
 
@@ -79,6 +79,12 @@ class Part:
     def span(self) -> slice:
         return slice(self.start, self.start + sum(shard.size for shard in self.shards))
 
+    def own_spans(self) -> Iterator[tuple[Shard, slice]]:
+        """Each shard, and the numbers of its rows within this part."""
+        start = 0
+        for shard in self.shards:
+            yield shard, slice(start, start := start + shard.size)
+
     def read(self) -> pa.Table:
         return concat_unlike([shard.read() for shard in self.shards])
 
@@ -129,7 +135,5 @@ def by_row(parts: Sequence[Part], holds: Callable[[Part], bool]) -> np.ndarray:
 def each_shard(parts: Iterable[Part]) -> Iterator[tuple[Part, Shard, slice]]:
     """Every shard with its part and the numbers of its rows."""
     for part in parts:
-        start = part.start
-        for shard in part.shards:
-            yield part, shard, slice(start, start + shard.size)
-            start += shard.size
+        for shard, span in part.own_spans():
+            yield part, shard, slice(part.start + span.start, part.start + span.stop)

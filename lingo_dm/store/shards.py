@@ -5,6 +5,7 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,12 +21,17 @@ _ROWS_WORTH_A_SLICE = 200
 _WRITERS = 3  # they keep up with one reader, and each holds a shard in memory
 
 
-def write_table(table: pa.Table, path: str | Path) -> None:
-    """Whole or not at all, since a task may be killed and run again."""
-    partial = f"{path}.{uuid.uuid4().hex}.partial"
-    with pa.OSFile(partial, "wb") as file, pa.ipc.new_file(file, table.schema) as writer:
-        writer.write_table(table.combine_chunks())
+@contextmanager
+def whole_file(path: str | Path) -> Iterator[pa.OSFile]:
+    """Written whole or not at all, since a task may be killed and run again."""
+    with pa.OSFile(partial := f"{path}.{uuid.uuid4().hex}.partial", "wb") as file:
+        yield file
     os.replace(partial, path)
+
+
+def write_table(table: pa.Table, path: str | Path) -> None:
+    with whole_file(path) as file, pa.ipc.new_file(file, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
 
 
 def read_table(path: str | Path) -> pa.Table:

@@ -59,12 +59,13 @@ def pack(
     framing: Framing,
     id_type: str,
     max_length: int | None = None,
+    rows: np.ndarray | slice = slice(None),
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Frame each side, cut it to `max_length`, and interleave the two. Returns ids and PAIRs."""
-    pairs = np.zeros(len(sides[0].ids), PAIR)
-    lengths = [side.lengths + frame.size for side, frame in zip(sides, frames, strict=True)]
+    """Frame each side of these rows, cut it to `max_length`, and interleave them. Returns ids and PAIRs."""
+    lengths = [side.lengths[rows] + frame.size for side, frame in zip(sides, frames, strict=True)]
+    pairs = np.zeros(len(lengths[0]), PAIR)
     if max_length:
-        fixed = [side.prompt_lengths + frame.size for side, frame in zip(sides, frames, strict=True)]
+        fixed = [side.prompt_lengths[rows] + frame.size for side, frame in zip(sides, frames, strict=True)]
         lengths = _cut(lengths, fixed, framing, max_length)
     pairs["src"], pairs["tgt"] = lengths
     sizes = pairs["src"].astype(np.int64) + pairs["tgt"]
@@ -75,9 +76,9 @@ def pack(
         stop = start + pairs[name]
         text_start, text_stop = start + len(before), stop - len(after)
         values, offsets = side.ids.values.to_numpy(), side.ids.offsets.to_numpy()
-        copy_runs(values, offsets, ids, text_start, text_stop)
+        copy_runs(values, offsets[:-1][rows], ids, text_start, text_stop)
         if max_length and side.tail is not None:
-            copy_runs(values, offsets[1:] - side.tail, ids, text_stop - side.tail, text_stop)
+            copy_runs(values, (offsets[1:] - side.tail)[rows], ids, text_stop - side.tail[rows], text_stop)
         for first, tokens in ((start, before), (text_stop, after)):
             for position, token in enumerate(tokens):
                 ids[first + position] = token

@@ -53,9 +53,6 @@ class SideIds(NamedTuple):
     def prompt_lengths(self) -> np.ndarray:
         return np.zeros(len(self.ids), np.int32) if self.head is None else self.head + self.tail
 
-    def text(self) -> pa.LargeListArray:
-        return self.ids if self.head is None or self.tail is None else trimmed(self.ids, self.head, self.tail)
-
 
 def trimmed(ids: pa.LargeListArray, head: np.ndarray | int, tail: np.ndarray | int) -> pa.LargeListArray:
     """Each row without so many of its first and last ids."""

@@ -4,16 +4,17 @@ import json
 import os
 from collections.abc import Callable, Sequence, Sized
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import sentencepiece as spm
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from lingo_dm.core.arrays import strings, text_buffers
-from lingo_dm.core.text import SPACE_MARK
+from lingo_dm.core.text import SPACE_MARK, has_space_mark
 from lingo_dm.core.units import Units, UnitTable, ids_by_word
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
 from lingo_dm.vocab.counting import lowered
@@ -27,7 +28,9 @@ _MAGIC = b'{"lingo_dm": '
 
 _RUN_BYTES = 512  # of words that go to SentencePiece in one call
 _REMEMBERED = 1 << 20  # words, which take about 60 MB. Most of a shard's words stood in an earlier one
-_WORTH_MERGING = 10_000  # distinct words; for fewer, building the lattice takes longer than it saves
+_WORTH_MERGING = (
+    100_000  # bytes of distinct words; for fewer, building the lattice takes longer than it saves
+)
 
 
 class _Words(NamedTuple):
@@ -85,18 +88,25 @@ class PieceVocab(Vocab):
         return [*self.processor.id_to_piece(list(range(self._pieces))), *self._added, *self.tags]
 
     @cached_property
+    def _spec(self) -> ModelProto:
+        return ModelProto.FromString(self.model)
+
+    @cached_property
+    def _types(self) -> list[int]:
+        return [piece.type for piece in self._spec.pieces]
+
+    @cached_property
     def _scores(self) -> np.ndarray:
         return np.array(self.processor.get_score(list(range(self._pieces))))
 
     @cached_property
     def kind(self) -> str:  # type: ignore[override]
-        # BPE scores are the ranks of its merges.
-        return "bpe" if np.array_equal(self._scores, self._scores.round()) else "unigram"
+        return "bpe" if self._spec.trainer_spec.model_type == TrainerSpec.BPE else "unigram"
 
     @cached_property
     def byte_ids(self) -> np.ndarray:
         """The pieces that spell, byte by byte, a character that has no piece of its own."""
-        return np.flatnonzero(self.processor.is_byte(list(range(self._pieces))))
+        return np.flatnonzero(np.equal(self._types, ModelProto.SentencePiece.BYTE))
 
     @cached_property
     def lattice(self) -> Lattice:
@@ -136,17 +146,20 @@ class PieceVocab(Vocab):
         """A call for each word costs more than encoding it, so words go in runs, cut apart at space marks."""
         if not len(units):
             return super().encode_column(units)
-        _, offsets = text_buffers(units)
-        edges = np.append(np.flatnonzero(np.diff(offsets[:-1] // _RUN_BYTES, prepend=-1)), len(units))
-        runs = pc.binary_join(
-            pa.LargeListArray.from_arrays(edges, units), pa.scalar(" ", units.type)
-        ).to_pylist()
-        runs = list(map(str.lower, runs)) if self.lowercase else runs
-        regular = list(map(self._is_normalized, runs))  # the model's normalization may add or remove words
-        done = np.repeat(regular, np.diff(edges))
-        if len(units) >= _WORTH_MERGING and self._is_plain_bpe:
-            words = units if done.all() else units.filter(done)
-            by_word, merged = self.lattice.merge(lowered(words) if self.lowercase else words)
+        words = lowered(units) if self.lowercase else units
+        _, offsets = text_buffers(words)
+        edges = np.append(np.flatnonzero(np.diff(offsets[:-1] // _RUN_BYTES, prepend=-1)), len(words))
+        merges_here = self._is_plain_bpe and offsets[-1] - offsets[0] >= _WORTH_MERGING
+        if merges_here and not self._spec.normalizer_spec.precompiled_charsmap:
+            done = ~has_space_mark(words)
+        else:
+            runs = pc.binary_join(pa.LargeListArray.from_arrays(edges, words), strings([" "])[0]).to_pylist()
+            regular = list(
+                map(self._is_normalized, runs)
+            )  # the model's normalization may add or remove words
+            done = np.repeat(regular, np.diff(edges))
+        if merges_here:
+            by_word, merged = self.lattice.merge(words if done.all() else words.filter(done))
             done[done] = merged
         else:
             ids = [self.processor.encode(run, out_type="numpy") for run in compress(runs, regular)]
@@ -162,17 +175,8 @@ class PieceVocab(Vocab):
     @cached_property
     def _is_plain_bpe(self) -> bool:
         """Whether the merges alone decide the ids: user-defined and unused pieces have rules of their own."""
-        own = self.processor
-        if self.kind != "bpe" or any(own.is_unused(list(range(self._pieces)))):
-            return False
-        fixed = np.flatnonzero((self._scores == 0) & ~np.signbit(self._scores)).tolist()
-        if not all(own.is_control(one) or own.is_unknown(one) or own.is_byte(one) for one in fixed):
-            return False
-        # `kind` is told from the scores alone, so SentencePiece has to bear it out, on pieces joined in twos.
-        pieces = [token.strip(SPACE_MARK) for token in self.tokens[: self._pieces : 1 + self._pieces // 500]]
-        words = [word for word in map("".join, pairwise(pieces)) if self._is_normalized(word)]
-        ids, merged = self.lattice.merge(strings(words))
-        return bool(merged.any()) and ids.to_pylist() == own.encode(list(compress(words, merged)))
+        kinds = ModelProto.SentencePiece
+        return self.kind == "bpe" and {kinds.USER_DEFINED, kinds.UNUSED}.isdisjoint(self._types)
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         if not self._encodes_word_by_word:
@@ -194,7 +198,7 @@ class PieceVocab(Vocab):
     def _margins(self, words: pa.Array, word_ids: pa.Array) -> np.ndarray:
         """By how much each word's cut wins. A space mark in the text is a second kind of word boundary."""
         margins = np.full(len(word_ids), np.inf) if self.kind == "bpe" else self.lattice.margins(word_ids)
-        margins[pc.match_substring_regex(words, SPACE_MARK).to_numpy(zero_copy_only=False)] = 0
+        margins[has_space_mark(words)] = 0
         return margins
 
     def _doubtful_rows(self, words: Units, margins: np.ndarray, ids: pa.Array) -> np.ndarray:

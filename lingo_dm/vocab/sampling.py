@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.core.arrays import kernel, number_array, text_buffers
+from lingo_dm.core.arrays import GOLDEN_RATIO, kernel, number_array, text_buffers
 from lingo_dm.core.text import SPACE_MARK
 
 _ROOT = 0
+_LOW = (1 << 32) - 1
+_NO_MERGE = 1 << 62  # ranks after every merge
 _LONGEST_MERGED = 1024  # bytes; merging is quadratic here, so a longer word is left to SentencePiece
 _TRIES = 8  # samples drawn before a sentence that keeps coming out too long is left as it is
 
@@ -23,6 +25,7 @@ class _Pieces(NamedTuple):
     scores: np.ndarray
     edges: np.ndarray  # a trie in a hash table: slot n is node n, and holds 256 * parent + byte
     piece_at: np.ndarray  # the piece that ends at each node, or -1
+    merges: np.ndarray  # a hash table of BPE's: two pieces, then the rank and the id of what they make
 
 
 class Lattice:
@@ -30,13 +33,18 @@ class Lattice:
         self, spellings: list[str], starts_word: np.ndarray, scores: np.ndarray, is_bpe: bool
     ) -> None:
         data, offsets = text_buffers(pa.array(spellings, pa.large_string()))
-        nodes = len(data) + 1
+        nodes, no_merges = len(data) + 1, np.zeros((0, 2), np.int64)
         for _ in range(2):  # the first build counts the nodes, so that the second is small enough to cache
             edges, piece_at = np.full((2, 1 << (2 * nodes).bit_length()), -1, np.int32)
             edges[_ROOT] = -2
-            self._pieces = _Pieces(data, offsets, starts_word, scores, edges, piece_at)
+            self._pieces = _Pieces(data, offsets, starts_word, scores, edges, piece_at, no_merges)
             _build_trie(self._pieces)
             nodes = int(np.count_nonzero(edges != -1))
+        if is_bpe:
+            ranks = np.unique(-scores, return_inverse=True)[1]
+            merges = np.full((2 << _list_merges(self._pieces, ranks).bit_length(), 2), _NO_MERGE)
+            self._pieces = self._pieces._replace(merges=merges)
+            _list_merges(self._pieces, ranks)
         self._is_bpe = is_bpe
         self._longest = int(np.diff(offsets).max())
         self._weights: dict[float, np.ndarray] = {}
@@ -49,7 +57,7 @@ class Lattice:
             np.zeros(len(words), np.int64),
         )
         text = np.frombuffer(SPACE_MARK.encode().ljust(_LONGEST_MERGED), np.uint8).copy()
-        scratch = text, np.empty(len(text)), np.empty((4, len(text)), np.int64)
+        scratch = text, np.empty((5, len(text)), np.int64)
         _merge(self._pieces, data, offsets, len(SPACE_MARK.encode()), ids, counts, *scratch)
         edges = np.concatenate([np.zeros(1, np.int64), counts[counts > 0].cumsum()])
         return pa.LargeListArray.from_arrays(number_array(edges), number_array(ids[: edges[-1]])), counts > 0
@@ -71,7 +79,7 @@ class Lattice:
             self._weights[rate] = np.exp(rate * self._pieces.scores)
         room = ids.shape[1] * max(1, self._longest) + 1
         out, out_lengths = np.empty((len(ids), limits.max(initial=0)), np.int64), np.empty(len(ids), np.int64)
-        scratch = np.empty(room, np.uint8), np.empty(room), np.empty((4, room), np.int64)
+        scratch = np.empty(room, np.uint8), np.empty(room), np.empty((5, room), np.int64)
         rule = self._is_bpe, rate, self._weights[rate]
         _sample(self._pieces, *rule, ids, lengths, limits, seeds.copy(), out, out_lengths, *scratch)
         return out, out_lengths
@@ -198,18 +206,48 @@ def _draw_unigram(
 
 
 @kernel
-def _walk(edges: np.ndarray, node: int, text: np.ndarray, start: int, stop: int) -> int:
+def _piece_of(pieces: _Pieces, text: np.ndarray, start: int, stop: int) -> int:
+    """-1 if no piece is spelt so."""
+    node = _ROOT
     for at in range(start, stop):
-        node = _slot(edges, node, text[at])
-        if edges[node] == -1:
+        node = _slot(pieces.edges, node, text[at])
+        if pieces.edges[node] == -1:
             break
-    return node
+    return np.int64(pieces.piece_at[node])
 
 
 @kernel
 def _merges_until_drop(state: np.uint64, dropout: float) -> tuple[np.uint64, int]:
     state, chance = _uniform(state)
     return state, int(min(np.log1p(-chance) / np.log1p(-dropout), 1e9))
+
+
+@kernel
+def _pair_slot(merges: np.ndarray, left: int, right: int) -> np.uint64:
+    """Where the pair is, or the free slot where it would be."""
+    key, mask = left << 32 | right & _LOW, np.uint64(len(merges) - 1)
+    slot = np.uint64(key) * np.uint64(GOLDEN_RATIO) >> np.uint64(32) & mask
+    while (merges[slot, 0] != key) & (merges[slot, 1] != _NO_MERGE):
+        slot = slot + np.uint64(1) & mask
+    return slot
+
+
+@kernel
+def _list_merges(pieces: _Pieces, ranks: np.ndarray) -> int:
+    """Enter each way to make a piece of two others, as far as there is room. Returns their number."""
+    count, text = 0, pieces.spellings
+    for piece in range(len(ranks)):
+        start, stop, node = pieces.offsets[piece], pieces.offsets[piece + 1], _ROOT
+        for cut in range(start + 1, stop):
+            node = _slot(pieces.edges, node, text[cut - 1])
+            left = np.int64(pieces.piece_at[node])
+            right = _piece_of(pieces, text, cut, stop) if left >= 0 else -1
+            if right >= 0:
+                count += 1
+                if count < len(pieces.merges):
+                    slot = pieces.merges[_pair_slot(pieces.merges, left, right)]
+                    slot[0], slot[1] = left << 32 | right, ranks[piece] << 32 | piece
+    return count
 
 
 @kernel
@@ -220,45 +258,54 @@ def _draw_bpe(
     text: np.ndarray,
     size: int,
     state: np.uint64,
-    gain: np.ndarray,
     links: np.ndarray,
-) -> tuple[np.uint64, int]:
-    """Merge the best pair again and again, passing over one whenever the countdown ends. Output as above.
+) -> tuple[np.uint64, int, int]:
+    """Merge the best pair again and again, passing over one whenever the countdown ends.
 
-    links[2] holds each symbol's node, links[3] that of it and the next together.
+    Output as above, but by character: their number is returned last. A symbol's key is the rank of its merge
+    with the next and then its position, so the smallest key is the leftmost of the best.
     """
-    edges, piece_at, scores = pieces.edges, pieces.piece_at, pieces.scores
-    start = 0
+    merges, symbols, after, before, keys, results = (
+        pieces.merges,
+        links[0],
+        links[1],
+        links[2],
+        links[3],
+        links[4],
+    )
+    start, count, one = 0, np.uint64(0), np.uint64(1)
     while start < size:
         end = start + 1
         while end < size and text[end] & 0xC0 == 0x80:
             end += 1
-        node = _walk(edges, _ROOT, text, start, end)
-        links[0, start], links[1, start], links[2, start], gain[start] = piece_at[node], end, node, np.nan
-        start = end
+        symbols[count], after[count], before[count] = (
+            _piece_of(pieces, text, start, end),
+            count + one,
+            count - one,
+        )
+        start, count = end, count + one
+    symbols[count], before[0] = -1, count  # a symbol beyond both ends, which merges with none
+    for at in range(count):
+        results[at] = merges[_pair_slot(merges, symbols[at], symbols[at + one]), 1]
+        keys[at] = results[at] & ~_LOW | np.int64(at)
     while True:
-        best = before_best = before = -1
-        best_gain, start = -np.inf, 0
-        while links[1, start] < size:
-            following = links[1, start]
-            if np.isnan(gain[start]):
-                node = _walk(edges, links[2, start], text, following, links[1, following])
-                links[3, start] = node
-                gain[start] = scores[piece_at[node]] if piece_at[node] >= 0 else -np.inf
-            if gain[start] > best_gain:
-                best, before_best, best_gain = start, before, gain[start]
-            before, start = start, following
-        if best < 0:
-            return state, countdown
+        best = _NO_MERGE
+        for at in range(count):
+            best = min(best, keys[at])
+        if best == _NO_MERGE:
+            return state, countdown, np.int64(count)
+        at = np.uint64(best & _LOW)
         if not countdown:
-            gain[best] = -np.inf
+            keys[at] = _NO_MERGE
             state, countdown = _merges_until_drop(state, dropout)
             continue
         countdown -= 1
-        links[0, best], links[2, best] = piece_at[links[3, best]], links[3, best]
-        links[1, best], gain[best] = links[1, links[1, best]], np.nan
-        if before_best >= 0:
-            gain[before_best] = np.nan
+        left, gone = np.uint64(before[at]), np.uint64(after[at])
+        right, symbol = np.uint64(after[gone]), results[at] & _LOW
+        symbols[at], after[at], before[right], keys[gone] = symbol, right, at, _NO_MERGE
+        results[left] = merges[_pair_slot(merges, symbols[left], symbol), 1]
+        results[at] = merges[_pair_slot(merges, symbol, symbols[right]), 1]
+        keys[left], keys[at] = results[left] & ~_LOW | np.int64(left), results[at] & ~_LOW | np.int64(at)
 
 
 @kernel
@@ -270,18 +317,17 @@ def _merge(
     ids: np.ndarray,
     counts: np.ndarray,
     text: np.ndarray,
-    gain: np.ndarray,
     links: np.ndarray,
 ) -> None:
     """`text` begins with a space mark of `mark` bytes."""
     end = 0
     for word in range(len(counts)):
         size = mark + offsets[word + 1] - offsets[word]
-        if size > len(text):
+        if size >= len(text):
             continue
         for place in range(mark, size):
             text[place] = data[offsets[word] + place - mark]
-        _draw_bpe(pieces, 0.0, size, text, size, np.uint64(0), gain, links)  # no word has `size` merges
+        size = _draw_bpe(pieces, 0.0, size, text, size, np.uint64(0), links)[2]  # no word has `size` merges
         start = count = 0
         while start < size and links[0, start] >= 0:
             ids[end + count] = links[0, start]
@@ -324,7 +370,7 @@ def _sample(
                     for place in range(size):
                         links[0, place], links[1, place] = given[first + place], place + 1
                 elif is_bpe:
-                    state, countdown = _draw_bpe(pieces, rate, countdown, text, size, state, numbers, links)
+                    state, countdown, size = _draw_bpe(pieces, rate, countdown, text, size, state, links)
                 else:
                     state = _draw_unigram(pieces, weights, text, size, state, numbers, links)
                 start = 0
