@@ -95,12 +95,13 @@ def carried_columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
 class RowNumbering:
     """Turns the chunks of one corpus into ROWS tables, keeping what belongs to no single row."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_file: int = 0) -> None:
+        """`first_file` is the number of the corpus's files that others read."""
         self.files: list[tuple[str, str]] = []
         self.notes: dict[str, str] = {}
         self.skipped: list[pa.Table] = []
         self.lines = np.zeros((2, 2), np.uint64)  # `count_lines` of all that the reader has given
-        self._doc = -1
+        self.first_file, self._doc = first_file, (first_file << 32) - 1
         self._doc_name: str | None = None
 
     def tables(self, chunks: Iterable[Chunk]) -> Iterator[pa.Table]:
@@ -113,17 +114,32 @@ class RowNumbering:
             if chunk.skipped is not None:
                 self.skipped.append(chunk.skipped)
             if chunk.excluded is not None:
-                self.skipped.append(as_dropped(self._rows(chunk.take(chunk.excluded)), self.files, "where"))
+                excluded = self._rows(chunk.take(chunk.excluded), 0)
+                self.skipped.append(as_dropped(excluded, self.files[-1:], "where"))
                 chunk = chunk.take(~chunk.excluded)
             if len(chunk.line):
-                rows = self._rows(chunk)
+                rows = self._rows(chunk, self.first_file + len(self.files) - 1)
                 self.lines += count_lines(rows)
                 yield rows.set_column(
                     ROWS.get_field_index("doc"), "doc", number_array(self._number_docs(chunk))
                 )
 
-    def _rows(self, chunk: Chunk) -> pa.Table:
-        file = np.full(len(chunk.line), len(self.files) - 1, np.int32)
+    def whole_files(
+        self, names: Sequence[tuple[str, str]], sizes: Sequence[int], src: pa.Array, tgt: pa.Array
+    ) -> pa.Table:
+        """The rows of several pairs of files, of so many lines each."""
+        own = np.repeat(np.arange(len(names)), sizes)
+        line = np.arange(1, len(own) + 1) - (np.cumsum(sizes) - sizes)[own]
+        file = (self.first_file + len(self.files) + own).astype(np.int32)
+        numbers = map(number_array, (line, line, file, self._doc + 1 + own))
+        rows = pa.Table.from_arrays([src, tgt, *numbers], schema=ROWS)
+        self.files += names
+        self.lines += count_lines(rows)
+        self._doc += len(names)
+        return rows
+
+    def _rows(self, chunk: Chunk, file_number: int) -> pa.Table:
+        file = np.full(len(chunk.line), file_number, np.int32)
         numbers = map(number_array, (chunk.line, chunk.line, file, np.zeros_like(chunk.line)))
         rows = pa.Table.from_arrays([chunk.src, chunk.tgt, *numbers], schema=ROWS)
         if chunk.doc is not None:

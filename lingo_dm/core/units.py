@@ -125,7 +125,7 @@ def _split(
         start, stop, count = np.uint64(offsets[row]), np.uint64(offsets[row + 1]), one
         last = ends[0] = start - gap
         for block in range(start + one, stop, np.uint64(_BLOCK)):
-            bits = _boundaries(eights, block, by_character) & ~np.uint64(0) >> _BLOCK - min(
+            bits = _boundaries(eights, np.uint64(block), by_character) & ~np.uint64(0) >> _BLOCK - min(
                 stop - block, _BLOCK
             )
             while bits:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, Any
 
 from lingo_dm.files.credentials import without_credentials
@@ -26,7 +27,7 @@ class File:
     def __repr__(self) -> str:
         return f"File({self.name!r})"
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The location as it may be shown."""
         return without_credentials(self.location)

@@ -10,6 +10,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 _COMPANIONS = (".", "~$", "__MACOSX")  # what macOS, Office and editors leave beside a file
+_DOUBTFUL = re.compile(
+    f"(?:^|/)((?:{'|'.join(map(re.escape, _COMPANIONS))})[^/]*)"
+)  # the names that begin so
+_NUMBER = re.compile(r"\d+")
 
 # Told of a link or folder that cannot be entered, and whether the pattern asks for it or only `**` met it.
 OnError = Callable[[str, OSError, bool], None]
@@ -70,5 +74,7 @@ def _is_companion(name: str, parts: list[str]) -> bool:
 def in_order(matches: Iterable[str], pattern: str) -> list[str]:
     """Without hidden companions, and with part2 before part10."""
     parts = pattern.replace(os.sep, "/").split("/")
-    visible = {match for match in matches if not any(_is_companion(name, parts) for name in match.split("/"))}
-    return sorted(visible, key=lambda match: (re.sub(r"\d+", lambda n: n[0].zfill(20), match), match))
+    visible = {
+        match for match in matches if not any(_is_companion(name, parts) for name in _DOUBTFUL.findall(match))
+    }
+    return sorted(visible, key=lambda match: (_NUMBER.sub(lambda n: n[0].zfill(20), match), match))

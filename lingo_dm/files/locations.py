@@ -5,6 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.files.credentials import HIDDEN, is_withheld, without_credentials
@@ -66,16 +67,15 @@ def find_side(location: str, language: str | None = None) -> list[File]:
 
 def without_repeats[Files: tuple[File, ...]](groups: Sequence[Files]) -> list[Files]:
     """Each file or pair of files once, however many links lead to it, and by its own name if it can."""
-    if len(groups) == 1:
+    if len(groups) == 1 or len({tuple(map(_identity, group)) for group in groups}) == len(groups):
         return list(groups)
     first: dict[tuple[object, ...], Files] = {}
     repeats = []
     for group in sorted(groups, key=lambda group: any(map(_is_reached_by_link, group))):
         if (kept := first.setdefault(tuple(map(_identity, group)), group)) is not group:
             repeats.append(f"{group[0].name} is the same file as {kept[0].name}")
-    if repeats:
-        more = f" So are {len(repeats) - 1} more that came twice." if len(repeats) > 1 else ""
-        warnings.warn(f"{repeats[0]}, and is read once.{more}", LingoWarning, stacklevel=2)
+    more = f" So are {len(repeats) - 1} more that came twice." if len(repeats) > 1 else ""
+    warnings.warn(f"{repeats[0]}, and is read once.{more}", LingoWarning, stacklevel=2)
     distinct = set(map(id, first.values()))
     return [group for group in groups if id(group) in distinct]
 
@@ -93,8 +93,9 @@ def _identity(file: File) -> object:
 
 def local_identity(path: str) -> object:
     """The same for every name of one file, whether it exists yet or not."""
-    if os.path.exists(path) and (status := os.stat(path)).st_ino:  # 0 on some network drives
-        return status.st_dev, status.st_ino
+    with suppress(OSError, ValueError):
+        if (status := os.stat(path)).st_ino:  # 0 on some network drives
+            return status.st_dev, status.st_ino
     return os.path.normcase(os.path.realpath(path))
 
 

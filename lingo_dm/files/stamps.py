@@ -1,11 +1,13 @@
 """Stamps: short strings that change when a file's content does, from which cache keys are made."""
 
 import os
+import stat
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import xxhash
 
@@ -59,12 +61,13 @@ def stamp_files(files: Iterable[File], memory: Folder = None) -> str:
         with explaining(file.location):
             if file.filesystem is not None:
                 stamp = _remembered(f"file {file.location}", memory, partial(_remote, file))
-            elif not os.path.isfile(file.path):
+            elif not stat.S_ISREG((status := os.stat(file.path)).st_mode):
                 raise LingoError(
                     f"{file.name} is not a regular file, and cannot be read twice. Save it as one."
                 )
-            elif (status := os.stat(file.path)).st_size <= budget:
-                stamp, budget = _content(file)[0], budget - status.st_size
+            elif status.st_size <= budget:
+                with open(file.path, "rb", buffering=0) as stream:
+                    stamp, budget = _content(stream)[0], budget - status.st_size
             else:  # no edit can put ctime back
                 stamp = digest(
                     os.path.realpath(file.path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -73,12 +76,11 @@ def stamp_files(files: Iterable[File], memory: Folder = None) -> str:
     return digest(stamps)
 
 
-def _content(file: File) -> tuple[str, int]:
+def _content(stream: IO[bytes]) -> tuple[str, int]:
     state, size = xxhash.xxh3_128(), 0
-    with file.open_raw() as stream:
-        while piece := stream.read(1 << 18):
-            state.update(piece)
-            size += len(piece)
+    while piece := stream.read(1 << 16):
+        state.update(piece)
+        size += len(piece)
     return state.hexdigest(), size
 
 
@@ -89,7 +91,8 @@ def _remote(file: File) -> str:
     found = [(key, str(info[key])) for key in _VALIDATORS if info.get(key)]
     if found and info.get("size"):
         return digest(info["size"], found)
-    stamp, size = _content(file)
+    with file.open_raw() as stream:
+        stamp, size = _content(stream)
     if is_http(file.location):
         file.filesystem.expect(file.path, size)
     return stamp

@@ -63,6 +63,16 @@ class _Download(_Reader):
         return len(piece)
 
 
+class _Range(_Reader):
+    def __init__(self, stream: Any, size: int) -> None:
+        self.stream, self.left = stream, size
+
+    def readinto(self, buffer: Any) -> int:
+        count = self.stream.readinto(memoryview(buffer).cast("B")[: self.left])
+        self.left -= count
+        return count
+
+
 class _Xz(_Reader):
     """`lzma.open` takes a damaged stream after the first for the end of the file."""
 
@@ -93,9 +103,14 @@ class _Xz(_Reader):
         return packed
 
 
-def checked_text(stream: IO[bytes]) -> IO[bytes]:
+def checked_text(stream: IO[bytes]) -> io.BufferedReader:
     """Raises at the zero bytes that an unfinished download or a crash leaves in a file."""
     return io.BufferedReader(_Text(stream))
+
+
+def byte_range(stream: IO[bytes], start: int, stop: int) -> Any:
+    stream.seek(start)
+    return _Range(stream, stop - start)
 
 
 def checked_length(stream: Any, size: int) -> io.BufferedReader:

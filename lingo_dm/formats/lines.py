@@ -4,7 +4,7 @@ import codecs
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import IO, Any
@@ -49,12 +49,24 @@ def line_blocks(file: File, options: ReadOptions) -> Iterator[memoryview]:
     """Runs of whole lines, each ending in LF. A line past the limit is cut, for the caller to refuse."""
     with _open(file, options) as (stream, encoding):
         with_cr = ends_lines_with_cr(stream.peek().decode(encoding, "ignore"))
-        text = io.TextIOWrapper(stream, encoding, newline=None if with_cr else "\n")
-        is_verbatim = encoding == "utf-8" and not with_cr
-        while block := _verbatim_block(stream) if is_verbatim else _decoded_block(text):
-            if block[-1:] == b"\0":
-                raise EOFError("it ends in zero bytes, as an unfinished download does")
-            yield block if block[-1:] == b"\n" else memoryview(bytes(block) + b"\n")
+        if encoding == "utf-8" and not with_cr:
+            yield from verbatim_blocks(stream, CHUNK_BYTES)
+        else:
+            text = io.TextIOWrapper(stream, encoding, newline=None if with_cr else "\n")
+            while block := text.read(CHUNK_BYTES) + text.readline(MAX_ROW_BYTES + 2):
+                yield _ended(memoryview(block.encode()))
+
+
+def is_verbatim(file: File, options: ReadOptions) -> bool:
+    """Whether its bytes are its lines as they stand: UTF-8, with an LF after each."""
+    with _open(file, options) as (stream, encoding):
+        return encoding == "utf-8" and not ends_lines_with_cr(stream.peek().decode(encoding, "ignore"))
+
+
+def _ended(block: memoryview) -> memoryview:
+    if block[-1:] == b"\0":
+        raise EOFError("it ends in zero bytes, as an unfinished download does")
+    return block if block[-1:] == b"\n" else memoryview(bytes(block) + b"\n")
 
 
 def ends_lines_with_cr(start: str) -> bool:
@@ -65,25 +77,21 @@ def ends_lines_with_cr(start: str) -> bool:
     return len(_LONE_CR.findall(start.rstrip("\r\n"))) > 2 * start.removesuffix("\n").count("\n")
 
 
-def _decoded_block(text: IO[str]) -> memoryview:
-    return memoryview((text.read(CHUNK_BYTES) + text.readline(MAX_ROW_BYTES + 2)).encode())
-
-
-def _verbatim_block(stream: io.BufferedReader) -> memoryview:
-    if not stream.peek(1):
-        return memoryview(b"")
-    # Arrow's pool hands the same pages out again, where `read` would fault in new ones each time.
-    block = memoryview(pa.allocate_buffer(CHUNK_BYTES + MAX_ROW_BYTES + 8)).cast("B")
-    size = stream.readinto(block[:CHUNK_BYTES])
-    rest = stream.readline(MAX_ROW_BYTES + 8)
-    if len(rest) == MAX_ROW_BYTES + 8:
-        rest = re.sub(rb"[\xc0-\xff][\x80-\xbf]*\Z", b"", rest)  # not in the middle of a character
-    block[size : size + len(rest)] = rest
-    try:
-        one_text(block := block[: size + len(rest)]).validate(full=True)  # many times faster than `decode`
-    except pa.ArrowInvalid as error:
-        raise UnicodeError from error
-    return block
+def verbatim_blocks(stream: io.BufferedReader, size: int) -> Iterator[memoryview]:
+    """`line_blocks` of about this size, from UTF-8."""
+    while stream.peek(1):
+        # Arrow's pool hands the same pages out again, where `read` would fault in new ones each time.
+        block = memoryview(pa.allocate_buffer(size + MAX_ROW_BYTES + 8)).cast("B")
+        count = stream.readinto(block[:size])
+        rest = stream.readline(MAX_ROW_BYTES + 8)
+        if len(rest) == MAX_ROW_BYTES + 8:
+            rest = re.sub(rb"[\xc0-\xff][\x80-\xbf]*\Z", b"", rest)  # not in the middle of a character
+        block[count : count + len(rest)] = rest
+        try:
+            one_text(block := block[: count + len(rest)]).validate(full=True)  # far faster than `decode`
+        except pa.ArrowInvalid as error:
+            raise UnicodeError from error
+        yield _ended(block)
 
 
 def require_short(lines: pa.Array, file: File, first_line: int, line_end: int = 0) -> None:
@@ -103,8 +111,12 @@ def split_lines(block: memoryview, file: File, first_line: int) -> pa.Array:
 
 
 def file_lines(file: File, options: ReadOptions) -> Iterator[pa.Array]:
-    line = 1
-    for block in line_blocks(file, options):
+    return lines_of(line_blocks(file, options), file, 1)
+
+
+def lines_of(blocks: Iterable[memoryview], file: File, line: int) -> Iterator[pa.Array]:
+    """`line` is the number of the first."""
+    for block in blocks:
         lines = split_lines(block, file, line)
         line += len(lines)
         yield lines

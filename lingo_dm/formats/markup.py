@@ -29,6 +29,7 @@ _SUBTITLES = re.compile(
 _SEGMENTED = re.compile(r"(?is)(<[?!][^>]*>\s*)*<(mteval|srcset|refset|tstset|doc\s.*<seg|seg\s+id)\b")
 _TAGGED = re.compile(r"<(url>.*</url>|doc\s[^>]*>|talkid>|CHAPTER ID=)")
 _OTHER_MARKUP = re.compile(r"(?i)<\?xml\s|<!doctype\s|<html[\s>]")
+_LEADING_SPACE = re.compile(r"[\s\ufeff]*")
 _TAG = re.compile(r"(?i)<(/?)(doc|seg|refset)(?=[\s>/])([^<>]*)>")
 _ATTRIBUTE = re.compile(r"""\b([\w-]{1,40})\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
 _ENTITY = re.compile(r"&(amp|lt|gt|quot|apos|#\d{1,7}|#x[\da-fA-F]{1,6});")
@@ -75,6 +76,12 @@ def has_markup(file: File, first_lines: pa.Array) -> bool:
             "Extract its text, or set format='text' to read the markup as text."
         )
     return False
+
+
+def may_be_markup(text: str) -> bool:
+    """A quick test of a whole file: where it fails, `has_markup` is false and raises nothing."""
+    start = _LEADING_SPACE.sub("", text, count=1)
+    return not start or start[0] == "<" or bool(_SUBTITLES.match(start))
 
 
 def _start(lines: pa.Array) -> str:

@@ -79,7 +79,15 @@ def read_parallel(src_file: File, tgt_file: File, options: ReadOptions, is_plain
             f"{src_file.name} is plain text, which has no column {options.further[0]!r}. "
             "Leave out doc_col, columns and where, or use a table."
         )
-    line, is_level = 1, False
+    if src is not None:
+        yield from paired(src_file, tgt_file, chain([src], src_blocks), chain([tgt], tgt_blocks), 1)
+
+
+def paired(
+    src_file: File, tgt_file: File, src_blocks: Iterator[pa.Array], tgt_blocks: Iterator[pa.Array], line: int
+) -> Iterator[Chunk]:
+    """The rest of two files, from the same line of each."""
+    src, tgt, is_level = next(src_blocks, None), next(tgt_blocks, None), False
     while src is not None and tgt is not None:
         count = min(len(src), len(tgt))
         yield Chunk(src[:count], tgt[:count], np.arange(line, line + count), src_file.name, tgt_file.name)

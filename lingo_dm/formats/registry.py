@@ -23,6 +23,7 @@ from lingo_dm.formats.markup import SUBTITLE_SUFFIXES, subtitle_error
 from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.parallel import pair_files, read_one_side, read_parallel
 
+Group = tuple[File, ...]  # one file, or two that are line-parallel
 Reader = Callable[[File, ReadOptions], Iterator[Chunk]]
 Writer = Callable[[Iterable[pa.Table], IO[bytes], ReadOptions], int | None]
 
@@ -107,14 +108,23 @@ def require_plain_text(path: str, given: str | None, language: str = "") -> None
         )
 
 
-def read_files(locations: Sequence[str], given_format: str | None, options: ReadOptions) -> Iterator[Chunk]:
-    """The pairs at one location, or at two that hold a language each."""
-    groups: Sequence[tuple[File, ...]]
+def find_groups(locations: Sequence[str], options: ReadOptions) -> Sequence[Group]:
+    """The files at one location, or the pairs of files at two that hold a language each."""
     if len(locations) == 1:
-        groups = [(file,) for file in find_files(locations[0])]
-    else:
-        groups = pair_files(locations[0], locations[1], options)
-    empty = []
+        return [(file,) for file in find_files(locations[0])]
+    return pair_files(locations[0], locations[1], options)
+
+
+def read_files(locations: Sequence[str], given_format: str | None, options: ReadOptions) -> Iterator[Chunk]:
+    groups, empty = find_groups(locations, options), list[str]()
+    yield from read_groups(groups, given_format, empty, options)
+    warn_of_empty(empty, len(groups))
+
+
+def read_groups(
+    groups: Iterable[Group], given_format: str | None, empty: list[str], options: ReadOptions
+) -> Iterator[Chunk]:
+    """At least one chunk for each. The names of those without pairs are added to `empty`."""
     for files in groups:
         has_rows, note = False, ""
         for chunk in _read(files, given_format, options):
@@ -123,17 +133,20 @@ def read_files(locations: Sequence[str], given_format: str | None, options: Read
         if not has_rows:
             empty.append(files[0].name)
             yield empty_chunk(files[0].name, files[-1].name, f"holds no pairs; {note}".removesuffix("; "))
-    if 0 < len(empty) < len(groups):  # as a failed export or download leaves them
+
+
+def warn_of_empty(empty: Sequence[str], total: int) -> None:
+    if 0 < len(empty) < total:  # as a failed export or download leaves them
         named = ", ".join(empty[:5]) + (", ..." if len(empty) > 5 else "")
         warnings.warn(
-            f"{len(empty)} of the {len(groups)} files are empty or hold no pairs: {named}. "
+            f"{len(empty)} of the {total} files are empty or hold no pairs: {named}. "
             "Fetch or export them again, or remove them.",
             LingoWarning,
             stacklevel=2,
         )
 
 
-def _read(files: tuple[File, ...], given_format: str | None, options: ReadOptions) -> Iterator[Chunk]:
+def _read(files: Group, given_format: str | None, options: ReadOptions) -> Iterator[Chunk]:
     if len(files) == 1:
         return format_of(files[0].path, given_format).read(files[0], options)
     for file, language in zip(files, options.languages, strict=True):

@@ -42,7 +42,7 @@ def _corpora(
         filters = [fresh_copy(one, copies) for one in cleaning.filters]
         policy = settings.on_misaligned if training or settings.on_misaligned == "ignore" else "warn"
 
-        part = read(part, source, policy != "repair" and not source._is_running_text, cache)
+        part = read(part, source, policy != "repair" and not source._is_running_text, cache, executor)
         options = policy, cleaning.keep_merged, cleaning.drop_non_translations
         if source._is_running_text:
             part = sentences.pair(sentences.split(part, cache), *options, cache)

@@ -12,6 +12,7 @@ from lingo_dm.formats.options import ReadOptions
 from lingo_dm.formats.records import read_records
 from lingo_dm.formats.values import Converters, to_text
 from lingo_dm.sources.class_path import without_secrets
+from lingo_dm.sources.local_files import LocalFiles
 from lingo_dm.sources.user_code import UserCode
 
 
@@ -73,6 +74,10 @@ class DataSource(UserCode):
     def fingerprint(self, src_lang: str = "src", tgt_lang: str = "tgt", memory: Folder = None) -> str | None:
         promised = super().fingerprint(src_lang, tgt_lang, memory)
         return promised and digest(promised, self.name, self._options(src_lang, tgt_lang))
+
+    def _local_files(self, src_lang: str, tgt_lang: str) -> LocalFiles | None:
+        """Its files, if workers can read them."""
+        return None
 
     def _options(self, src_lang: str, tgt_lang: str) -> ReadOptions:
         return ReadOptions(

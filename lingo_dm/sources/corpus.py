@@ -24,7 +24,8 @@ from lingo_dm.formats.registry import read_files, uses_registered_format
 from lingo_dm.formats.tables import is_table, read_in_memory
 from lingo_dm.sources.base import DataSource
 from lingo_dm.sources.class_path import from_config
-from lingo_dm.sources.where import Where, columns_in, excluded_by, parse_where
+from lingo_dm.sources.local_files import LocalFiles
+from lingo_dm.sources.where import Where, parse_where, read_where
 
 
 class Corpus(DataSource):
@@ -148,17 +149,14 @@ class Corpus(DataSource):
             yield dataclasses.replace(chunk.take(slice(0)), skipped=skipped)
 
     def _stored_chunks(self, src_lang: str, tgt_lang: str) -> Iterator[Chunk]:
+        return read_where(self._read, self._options(src_lang, tgt_lang), self._where)
+
+    def _local_files(self, src_lang: str, tgt_lang: str) -> LocalFiles | None:
         options = self._options(src_lang, tgt_lang)
-        if not self._where:
-            yield from self._read(options)
-            return
-        needed = tuple(dict.fromkeys([*self._carried, *columns_in(self._where)]))
-        for chunk in self._read(dataclasses.replace(options, columns=needed)):
-            if chunk.columns is not None:
-                excluded = excluded_by(self._where, chunk.columns, chunk.src_file)
-                carried = chunk.columns.select(self._carried) if self._carried else None
-                chunk = dataclasses.replace(chunk, columns=carried, excluded=excluded)
-            yield chunk
+        locations = self._locations(options)
+        if self.is_user_code or not locations or uses_registered_format(locations, self.format):
+            return None
+        return LocalFiles.at(locations, self.format, options, self._where)
 
     def _read(self, options: ReadOptions) -> Iterator[Chunk]:
         if locations := self._locations(options):

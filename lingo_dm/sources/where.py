@@ -4,7 +4,8 @@ A list of (column, operator, value) must all hold. Of a list of such lists, one 
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -13,7 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lingo_dm.core.errors import LingoError
+from lingo_dm.core.rows import Chunk
 from lingo_dm.formats.carried import from_texts
+from lingo_dm.formats.options import ReadOptions
 
 Where = tuple[tuple[tuple[str, str, Any], ...], ...]
 
@@ -52,11 +55,24 @@ def _condition(column: str, sign: str, value: Any) -> tuple[str, str, Any]:
     return column, sign, tuple(sorted(value, key=repr)) if is_several else value
 
 
-def columns_in(where: Where) -> list[str]:
+def read_where(
+    read: Callable[[ReadOptions], Iterator[Chunk]], options: ReadOptions, where: Where
+) -> Iterator[Chunk]:
+    """What `read` gives, with the rows that fail `where` marked as excluded."""
+    needed = tuple(dict.fromkeys([*options.columns, *_columns_in(where)]))
+    for chunk in read(replace(options, columns=needed) if where else options):
+        if where and chunk.columns is not None:
+            excluded = _excluded_by(where, chunk.columns, chunk.src_file)
+            carried = chunk.columns.select(options.columns) if options.columns else None
+            chunk = replace(chunk, columns=carried, excluded=excluded)
+        yield chunk
+
+
+def _columns_in(where: Where) -> list[str]:
     return [column for conditions in where for column, _, _ in conditions]
 
 
-def excluded_by(where: Where, columns: pa.Table, file: str) -> np.ndarray:
+def _excluded_by(where: Where, columns: pa.Table, file: str) -> np.ndarray:
     met = (reduce(operator.and_, (_holds(columns, *one, file) for one in conditions)) for conditions in where)
     return ~reduce(operator.or_, met)
 

@@ -66,7 +66,10 @@ def concat_unlike(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def spool(
-    tables: Iterable[pa.Table], folder: Path, change: Callable[[pa.Table, str], pa.Table] | None = None
+    tables: Iterable[pa.Table],
+    folder: Path,
+    change: Callable[[pa.Table, str], pa.Table] | None = None,
+    prefix: str = "",
 ) -> Iterator[Shard]:
     """Write ROWS tables as shards, joining small ones and cutting large ones.
 
@@ -81,7 +84,7 @@ def spool(
     with ThreadPoolExecutor(_WRITERS) as threads:
         writing: deque[Future[Shard]] = deque()
         for number, table in enumerate(_resized(tables)):
-            writing.append(threads.submit(write, table, folder / f"{number:05}.arrow"))
+            writing.append(threads.submit(write, table, folder / f"{prefix}{number:05}.arrow"))
             if len(writing) > _WRITERS:
                 yield writing.popleft().result()
         yield from (future.result() for future in writing)

@@ -3,7 +3,7 @@
 The last two start from ids, whose pieces spell the text as the model normalized it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -206,7 +206,7 @@ def _draw_unigram(
 
 
 @kernel
-def _piece_of(pieces: _Pieces, text: np.ndarray, start: int, stop: int) -> int:
+def _piece_of(pieces: _Pieces, text: np.ndarray, start: int, stop: int) -> Any:
     """-1 if no piece is spelt so."""
     node = _ROOT
     for at in range(start, stop):
@@ -223,7 +223,7 @@ def _merges_until_drop(state: np.uint64, dropout: float) -> tuple[np.uint64, int
 
 
 @kernel
-def _pair_slot(merges: np.ndarray, left: int, right: int) -> np.uint64:
+def _pair_slot(merges: np.ndarray, left: Any, right: Any) -> np.uint64:
     """Where the pair is, or the free slot where it would be."""
     key, mask = left << 32 | right & _LOW, np.uint64(len(merges) - 1)
     slot = np.uint64(key) * np.uint64(GOLDEN_RATIO) >> np.uint64(32) & mask
@@ -259,7 +259,7 @@ def _draw_bpe(
     size: int,
     state: np.uint64,
     links: np.ndarray,
-) -> tuple[np.uint64, int, int]:
+) -> tuple[np.uint64, int, Any]:
     """Merge the best pair again and again, passing over one whenever the countdown ends.
 
     Output as above, but by character: their number is returned last. A symbol's key is the rank of its merge
@@ -285,13 +285,13 @@ def _draw_bpe(
         )
         start, count = end, count + one
     symbols[count], before[0] = -1, count  # a symbol beyond both ends, which merges with none
-    for at in range(count):
-        results[at] = merges[_pair_slot(merges, symbols[at], symbols[at + one]), 1]
-        keys[at] = results[at] & ~_LOW | np.int64(at)
+    for each in range(count):
+        results[each] = merges[_pair_slot(merges, symbols[each], symbols[each + one]), 1]
+        keys[each] = results[each] & ~_LOW | np.int64(each)
     while True:
         best = _NO_MERGE
-        for at in range(count):
-            best = min(best, keys[at])
+        for each in range(count):
+            best = min(best, keys[each])
         if best == _NO_MERGE:
             return state, countdown, np.int64(count)
         at = np.uint64(best & _LOW)
