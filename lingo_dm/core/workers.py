@@ -110,3 +110,10 @@ def run_all[Result](
         while futures:
             yield futures.pop().result()
             bar.update()
+
+
+def run_one[Result](
+    executor: Executor, step: str, function: Callable[..., Result], *arguments: Any
+) -> Result:
+    (result,) = run_all(executor, step, function, [arguments])
+    return result

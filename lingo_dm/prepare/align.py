@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from lingo_dm.alignment import AlignmentCheck, check_alignment, measure_rows
 from lingo_dm.alignment.repair.apply import Rebuilt
 from lingo_dm.core.rows import SIDES, as_dropped, count_lines
-from lingo_dm.core.workers import progress, run_all
+from lingo_dm.core.workers import run_all, run_one
 from lingo_dm.store.cache import Cache, Facts
 from lingo_dm.store.parts import Part, list_shards
-from lingo_dm.store.shards import Shard, spool, write_table
+from lingo_dm.store.shards import Shard, concat_unlike, spool, whole_file, write_table
 
 _RANGES_SHOWN = 5
 
@@ -26,19 +26,37 @@ def align(
     """`policy` is a value of `on_misaligned`."""
 
     def build(folder: Path) -> Facts:
-        rows, calls = part.read(), ((shard,) for shard in part.shards)
-        measures = np.concatenate(list(run_all(executor, f"Measuring {part.name}", _measure, calls)))
-        with progress(f"Checking {part.name}"):
-            check = check_alignment(rows, measures, part.files, policy, keep_merged, drops_non_translations)
-        return findings(check, part.files) | ({} if check.rows is rows else write_pairs(part, check, folder))
+        with cache.draft() as scratch:
+            list(
+                run_all(executor, f"Measuring {part.name}", _measure, ((one, scratch) for one in part.shards))
+            )
+            corpus = part.shards, part.files, part.fact("lines")
+            options = policy, keep_merged, drops_non_translations
+            return run_one(executor, f"Checking {part.name}", _check, *corpus, options, scratch, folder)
 
     if policy == "ignore":
         return part
     return part.then(cache.step("align-", part.key(policy, keep_merged, drops_non_translations), build))
 
 
-def _measure(shard: Shard) -> np.ndarray:
-    return measure_rows(pa.table([shard.side(name) for name in SIDES], SIDES))
+def _measure(shard: Shard, scratch: Path) -> None:
+    with whole_file(scratch / Path(shard.path).name) as file:
+        file.write(measure_rows(pa.table([shard.side(name) for name in SIDES], SIDES)).data)
+
+
+def _check(
+    shards: Sequence[Shard],
+    files: list[tuple[str, str]],
+    lines: list[list[int]],
+    options: Any,
+    scratch: Path,
+    folder: Path,
+) -> Facts:
+    """One task, with threads of its own: a slip may begin in one shard and end in any other."""
+    rows = concat_unlike([shard.read() for shard in shards])
+    measures = np.concatenate([np.fromfile(scratch / Path(one.path).name, np.uint32) for one in shards])
+    check = check_alignment(rows, measures.reshape(-1, 2), files, *options)
+    return findings(check, files) | ({} if check.rows is rows else write_pairs(check, files, lines, folder))
 
 
 def findings(check: AlignmentCheck, files: Sequence[tuple[str, str]]) -> Facts:
@@ -48,14 +66,16 @@ def findings(check: AlignmentCheck, files: Sequence[tuple[str, str]]) -> Facts:
     return {**facts, "after": check.after.to_dict(), "repair_samples": _repair_samples(check, files)}
 
 
-def write_pairs(part: Part, check: AlignmentCheck | Rebuilt, folder: Path) -> Facts:
-    """The rows as they are paired now, and the record of what changed."""
+def write_pairs(
+    check: AlignmentCheck | Rebuilt, files: Sequence[tuple[str, str]], lines: list[list[int]], folder: Path
+) -> Facts:
+    """The rows as they are paired now, and the record of what changed. `lines` is the reader's count."""
     shards = list(spool([check.rows], folder))
     # Against the reader's own count, and from what is on disk: repair does not vouch for itself.
     accounted = sum(map(count_lines, [check.dropped, check.joined, *(shard.read() for shard in shards)]))
-    if not np.array_equal(accounted, np.array(part.fact("lines"), np.uint64)):
-        raise RuntimeError(f"The repair of {part.name} lost or repeated a line. Please report this bug.")
-    write_table(as_dropped(check.dropped, part.files, "unaligned"), folder / "dropped.arrow")
+    if not np.array_equal(accounted, np.array(lines, np.uint64)):
+        raise RuntimeError(f"The repair of {files[0][0]} lost or repeated a line. Please report this bug.")
+    write_table(as_dropped(check.dropped, files, "unaligned"), folder / "dropped.arrow")
     write_table(check.repaired, folder / "repaired.arrow")
     return {
         "shards": list_shards(shards),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -36,16 +37,13 @@ def clean(part: Part, rules: Sequence[PairFilter], cache: Cache, executor: Execu
 def _apply(rule: PairFilter, part: Part, rows: np.ndarray, executor: Executor | None) -> np.ndarray:
     """Which of the masked rows it rejects. With no executor it runs here, on one shard after another."""
     step = f"Filtering {part.name}: {reason_of(rule)}"
-    calls = [(rule, shard, rows[span]) for shard, span in part.own_spans()]
-    if executor and not rule.whole_corpus:
-        return np.concatenate(list(run_all(executor, step, _in_shard, calls)))
+    masked = [(shard, rows[span]) for shard, span in part.own_spans()]
+    calls = [(rule, masked)] if rule.whole_corpus else [(rule, [one]) for one in masked]
+    if executor:
+        return np.concatenate(list(run_all(executor, step, _rejected, calls)))
     with progress(step):
-        if rule.whole_corpus:
-            return rejected_by(
-                rule, concat_unlike([select_rows(shard.read(), own) for _, shard, own in calls])
-            )
-        return np.concatenate([_in_shard(*call) for call in calls])
+        return np.concatenate(list(starmap(_rejected, calls)))
 
 
-def _in_shard(rule: PairFilter, shard: Shard, rows: np.ndarray) -> np.ndarray:
-    return rejected_by(rule, select_rows(shard.read(), rows))
+def _rejected(rule: PairFilter, shards: Sequence[tuple[Shard, np.ndarray]]) -> np.ndarray:
+    return rejected_by(rule, concat_unlike([select_rows(shard.read(), rows) for shard, rows in shards]))

@@ -9,17 +9,17 @@ import numpy as np
 from lingo_dm.core.workers import run_all
 from lingo_dm.prepare.scan import Scan, read_columns, sorted_hashes
 from lingo_dm.store.ledger import Ledger
-from lingo_dm.store.parts import Part, by_row
+from lingo_dm.store.parts import by_row
 
 _PARTITION_ROWS = 500_000
 _MOST_PARTITIONS = 64  # since each opens every shard's file
 _COMES_LAST = 1 << 62  # added to a row's number
 
 
-def without_duplicates(parts: Sequence[Part], cleaned: Ledger, scan: Scan, executor: Executor) -> Ledger:
+def without_duplicates(cleaned: Ledger, scan: Scan, executor: Executor) -> Ledger:
     """Of equal training pairs only the first stays, and a corpus that is switched off comes last."""
     ledger, repeated = cleaned.copy(), np.zeros(len(cleaned.codes), np.bool_)
-    if any(part.handling.drop_duplicates for part in parts):
+    if any(part.handling.drop_duplicates for part in scan.parts):
         files = [
             (str(sorted_hashes(path)), span.start + _COMES_LAST * (not part.handling.is_trained_on))
             for part, span, path in scan.files
@@ -28,7 +28,7 @@ def without_duplicates(parts: Sequence[Part], cleaned: Ledger, scan: Scan, execu
         calls = ((files, (at << 64) // count, (at + 1 << 64) // count - 1) for at in range(count))
         for rows in run_all(executor, "Finding duplicates", _repeats, calls):
             repeated[rows % _COMES_LAST] = True
-        ledger.move(repeated & by_row(parts, lambda part: part.handling.drop_duplicates), "duplicate")
+        ledger.move(repeated & by_row(scan.parts, lambda part: part.handling.drop_duplicates), "duplicate")
     return ledger
 
 

@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from lingo_dm.core.errors import LingoError
 from lingo_dm.files.stamps import digest
 from lingo_dm.prepare.duplicates import without_duplicates
@@ -17,7 +15,6 @@ from lingo_dm.prepare.split_encode import split_and_encode
 from lingo_dm.prepare.write_report import write_report
 from lingo_dm.prepare.write_sets import write_sets
 from lingo_dm.report.notices import notices
-from lingo_dm.report.usage import Usage
 from lingo_dm.store.cache import Cache, Facts
 from lingo_dm.store.folder import Prepared, finish_folder
 from lingo_dm.store.ledger import Ledger
@@ -28,16 +25,12 @@ from lingo_dm.store.recipe import Recipe
 def finish(parts: Sequence[Part], recipe: Recipe, cache: Cache, executor: Executor) -> Prepared:
     def build(folder: Path) -> Facts:
         scan = Scan(parts, cache, executor)
-        ledger = without_duplicates(parts, Ledger.joined([part.ledger() for part in parts]), scan, executor)
+        ledger = without_duplicates(Ledger.joined([part.ledger() for part in parts]), scan, executor)
         splitter = Splitter(parts, scan, recipe.val, recipe.test, recipe.seed)
         with cache.draft() as scratch:
             ledger, encoded = split_and_encode(splitter, ledger, recipe, cache, scratch, executor)
-            warnings = list(splitter.warnings(ledger))
-            words = None
-            if recipe.pretrained:
-                words = scan.take(np.ones(len(ledger.codes), np.bool_), "src_words", "tgt_words")
-            usage = Usage(encoded.vocabs, words)
-            sets = write_sets(parts, ledger, encoded, recipe, folder, scratch, usage, executor)
+            sets, usage = write_sets(scan, ledger, encoded, recipe, folder, executor)
+        warnings = list(splitter.warnings(ledger))
         if recipe.pretrained:
             warnings += dict.fromkeys(
                 recipe.pretrained.doubts(one.direction for one in parts if one.role == "train")

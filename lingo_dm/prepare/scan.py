@@ -23,6 +23,7 @@ class Scan:
     """A cached step for each corpus, so that another seed or a further corpus does not hash it again."""
 
     def __init__(self, parts: Sequence[Part], cache: Cache, executor: Executor) -> None:
+        self.parts = parts
         self._steps = [_step(part, cache, executor) for part in parts]  # held, so that nobody clears them
         self.files = [
             (part, span, step.folder / Path(shard.path).name)

@@ -55,7 +55,7 @@ def pair(part: Part, policy: Any, keep_merged: bool, drops_non_translations: boo
                 'their sentences differently, set cleaning={"keep_merged": True}.'
             )
         if policy == "ignore":
-            return {"warnings": warnings, **write_pairs(part, found, folder)}
+            return {"warnings": warnings, **write_pairs(found, part.files, part.fact("lines"), folder)}
         with progress(f"Checking {part.name}"):
             options = policy, keep_merged, drops_non_translations
             check = check_alignment(found.rows, found.measures, part.files, *options)
@@ -64,6 +64,6 @@ def pair(part: Part, policy: Any, keep_merged: bool, drops_non_translations: boo
             for field in ("dropped", "joined", "repaired")
         }
         check = replace(check, **both, warnings=(*warnings, *check.warnings))
-        return findings(check, part.files) | write_pairs(part, check, folder)
+        return findings(check, part.files) | write_pairs(check, part.files, part.fact("lines"), folder)
 
     return part.then(cache.step("align-", part.key(policy, keep_merged, drops_non_translations), build))

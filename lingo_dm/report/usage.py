@@ -32,30 +32,33 @@ def _count(ids: np.ndarray, starts: np.ndarray, stops: np.ndarray, counts: np.nd
 
 
 class Usage:
-    def __init__(self, vocabs: Vocabs, words: Sequence[np.ndarray] | None = None) -> None:
-        """A pretrained tokenizer's tokens do not show where words begin, so it needs each row's `words`."""
-        self._vocabs, self._words = vocabs, words
+    def __init__(self, vocabs: Vocabs) -> None:
+        self._vocabs = vocabs
         # For each side and language: tokens, unknown tokens and words.
         self._languages: list[dict[str, np.ndarray]] = [{}, {}]
         self._tokens = {split: [np.zeros(len(vocab), np.int64) for vocab in vocabs] for split in SPLITS}
         self._lengths = [np.zeros(0, np.int64) for _ in vocabs]  # of the training split
 
-    def add(self, split: str, direction: Direction, sides: Sequence[np.ndarray], pairs: np.ndarray) -> None:
-        """`sides` has `count_tokens` of each."""
-        for side, name in enumerate(("src", "tgt")):
-            found = sides[side]
+    def add(
+        self,
+        split: str,
+        direction: Direction,
+        words: Sequence[int] | None,
+        tokens: Sequence[np.ndarray],
+        lengths: Sequence[np.ndarray],
+    ) -> None:
+        """For each side of some rows: how often it has each token, and each length.
+
+        A pretrained tokenizer's tokens do not show where words begin, so it needs their number too.
+        """
+        for side, found in enumerate(tokens):
             self._tokens[split][side] += found
-            if self._words is not None:
+            if words is not None:
                 totals = self._languages[side].setdefault(direction[side], np.zeros(3, np.int64))  # type: ignore[arg-type]
-                totals += (
-                    found.sum(),
-                    _unknown(self._vocabs[side], found),
-                    self._words[side][pairs["row"]].sum(),
-                )
+                totals += found.sum(), _unknown(self._vocabs[side], found), words[side]
             if split == "train":
-                lengths = np.bincount(pairs[name], minlength=len(self._lengths[side]))
-                lengths[: len(self._lengths[side])] += self._lengths[side]
-                self._lengths[side] = lengths
+                shorter, longer = sorted((self._lengths[side], lengths[side]), key=len)
+                self._lengths[side] = longer + np.pad(shorter, (0, len(longer) - len(shorter)))
 
     def to_dict(self) -> dict[str, Any]:
         return {name: self._describe(side) for side, name in enumerate(("src", "tgt"))}

@@ -62,11 +62,8 @@ def pack(
     rows: np.ndarray | slice = slice(None),
 ) -> tuple[np.ndarray, np.ndarray]:
     """Frame each side of these rows, cut it to `max_length`, and interleave them. Returns ids and PAIRs."""
-    lengths = [side.lengths[rows] + frame.size for side, frame in zip(sides, frames, strict=True)]
+    lengths = packed_lengths(sides, frames, framing, max_length, rows)
     pairs = np.zeros(len(lengths[0]), PAIR)
-    if max_length:
-        fixed = [side.prompt_lengths[rows] + frame.size for side, frame in zip(sides, frames, strict=True)]
-        lengths = _cut(lengths, fixed, framing, max_length)
     pairs["src"], pairs["tgt"] = lengths
     sizes = pairs["src"].astype(np.int64) + pairs["tgt"]
     pairs["start"], pairs["row"] = sizes.cumsum() - sizes, np.arange(len(pairs))
@@ -85,6 +82,20 @@ def pack(
         start = stop
     ids.flags.writeable = pairs.flags.writeable = False
     return ids, pairs
+
+
+def packed_lengths(
+    sides: Sequence[SideIds],
+    frames: Sequence[Frame],
+    framing: Framing,
+    max_length: int | None,
+    rows: np.ndarray | slice,
+) -> list[np.ndarray]:
+    lengths = [side.lengths[rows] + frame.size for side, frame in zip(sides, frames, strict=True)]
+    if not max_length:
+        return lengths
+    fixed = [side.prompt_lengths[rows] + frame.size for side, frame in zip(sides, frames, strict=True)]
+    return _cut(lengths, fixed, framing, max_length)
 
 
 def _cut(lengths: list[np.ndarray], fixed: list[np.ndarray], framing: Framing, most: int) -> list[np.ndarray]:
