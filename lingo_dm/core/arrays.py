@@ -87,3 +87,22 @@ def scramble(values: np.ndarray, salt: int = 0) -> np.ndarray:
         mixed *= np.uint64(factor)
     mixed ^= mixed >> np.uint64(31)
     return mixed
+
+
+def hash_finder(*hashes: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A test for being among these. A table of their leading bits rules most others out at a glance."""
+    wanted = np.sort(np.concatenate(hashes))
+    bits = min(len(wanted).bit_length() + 6, 24)
+    may_be = np.zeros(1 << bits, np.bool_)
+
+    def slots(keys: np.ndarray) -> np.ndarray:
+        return (keys * np.uint64(GOLDEN_RATIO) >> np.uint64(64 - bits)).view(np.int64)
+
+    def find(keys: np.ndarray) -> np.ndarray:
+        found = may_be[slots(keys)]
+        near = keys[found]
+        found[found] = wanted.take(np.searchsorted(wanted, near), mode="clip") == near
+        return found
+
+    may_be[slots(wanted)] = True
+    return find

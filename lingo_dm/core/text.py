@@ -18,6 +18,7 @@ _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYA
 _SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # choose a glyph, as for an emoji
 # "Thank you very much." has many sources; a longer text that comes twice is the same sentence.
 _PHRASE_WORDS, _PHRASE_CHARACTERS = 4, 20
+_ROWS_AHEAD = 16  # whose characters are learnt together
 
 # What each character adds to a key, learnt when the character is first met: (factor, term, kind).
 _FOLDING = np.zeros((sys.maxunicode + 1, 3), np.uint64)
@@ -137,13 +138,13 @@ def _as_written(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
     data, offsets = text_buffers(texts)
     records = np.empty(len(offsets) - 1, PROFILE)
     records["bytes"] = np.diff(offsets)
-    while True:
-        unlearnt = np.zeros(len(_FOLDING), np.bool_)
-        _profile(data, offsets, _FOLDING, unlearnt, records)
-        if not unlearnt.any():
-            return records
-        for code in np.flatnonzero(unlearnt).tolist():
-            _learn_folding(code)
+    done = 0
+    while (done := _profile(data, offsets, _FOLDING, records, done)) < len(records):
+        ahead = bytes(data[offsets[done] : offsets[min(done + _ROWS_AHEAD, len(records))]]).decode()
+        for code in map(ord, set(ahead)):
+            if not _FOLDING[code, 2]:
+                _learn_folding(code)
+    return records
 
 
 def _key_characters(character: str, form: Any) -> str:
@@ -171,10 +172,11 @@ def _learn_folding(code: int) -> None:
 
 @kernel
 def _profile(
-    data: np.ndarray, offsets: np.ndarray, folding: np.ndarray, unlearnt: np.ndarray, records: np.ndarray
-) -> None:
+    data: np.ndarray, offsets: np.ndarray, folding: np.ndarray, records: np.ndarray, first: int
+) -> int:
+    """Goes on to the first row with a character that has not been learnt, and returns its number."""
     one, multiplier = np.uint64(1), np.uint64(GOLDEN_RATIO)
-    for row in range(len(records)):
+    for row in range(first, len(records)):
         at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
         exact, key, kinds = one, one, np.uint64(0)
         chars, words = 0, np.int64(at < stop)
@@ -188,7 +190,7 @@ def _profile(
                     at += one
             kind = folding[code, 2]
             if not kind:
-                unlearnt[code] = True
+                return row
             kinds |= kind
             key = key * folding[code, 0] + folding[code, 1]
             exact = ((exact << np.uint64(23) | exact >> np.uint64(41)) ^ code) * multiplier
@@ -204,6 +206,7 @@ def _profile(
             record["is_phrase"] = (
                 words - _lone_marks(data, offsets[row], offsets[row + 1], words) <= _PHRASE_WORDS
             )
+    return len(records)
 
 
 @kernel

@@ -43,10 +43,10 @@ class UnitTable:
         data = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(_BLOCK, np.uint8)])
         eights = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))  # the eight bytes at each position
         offsets = offsets - offsets[0]
-        most = len(data) if by_character else int(np.count_nonzero(data == 32)) + len(offsets)
+        most = len(data) if by_character else len(data) // 2 + len(offsets)
         indices, row_offsets = np.empty(most, np.int32), np.zeros(len(offsets), np.int64)
         scratch = np.empty((4, np.diff(offsets).max(initial=0) + 2), np.uint64)
-        room = min(1 << most.bit_length(), self._room)  # a small table stays in the processor's cache
+        room = min(1 << (most // 4).bit_length(), self._room)  # a small table stays in the processor's cache
         while True:
             spans = np.empty((2, min(most, len(self._slots) // 2 - self.count)), np.int64)
             state = self._slots, self.count, scratch, spans

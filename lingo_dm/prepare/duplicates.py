@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lingo_dm.core.arrays import hash_finder
 from lingo_dm.core.workers import run_all
 from lingo_dm.prepare.scan import Scan, read_columns, sorted_hashes
 from lingo_dm.store.ledger import Ledger
@@ -41,8 +42,7 @@ def _repeats(files: Sequence[tuple[str, int]], lowest: int, highest: int) -> np.
         own = slice(start, np.searchsorted(columns["pair"], np.uint64(highest), side="right"))
         found.append((columns["pair"][own].copy(), columns["row"][own] + np.int64(first_row)))
     hashes, rows = map(np.concatenate, zip(*found, strict=True))
-    order = np.argsort(hashes)
-    hashes, rows = hashes[order], rows[order]
-    is_new = np.ones(len(rows), np.bool_)
-    is_new[1:] = hashes[1:] != hashes[:-1]
-    return rows[rows != np.minimum.reduceat(rows, np.flatnonzero(is_new))[is_new.cumsum() - 1]]
+    in_order = np.sort(hashes)  # several times as fast as `argsort`, and most rows need no more
+    doubtful = hash_finder(in_order[1:][in_order[1:] == in_order[:-1]])(hashes)
+    order = np.lexsort((rows := rows[doubtful], hashes := hashes[doubtful]))
+    return rows[order][1:][np.diff(hashes[order]) == 0]

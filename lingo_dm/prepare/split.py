@@ -5,14 +5,14 @@ where they have one. Test takes the first, and val the next. Training rows that 
 then dropped as leakage.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import xxhash
 
-from lingo_dm.core.arrays import GOLDEN_RATIO, scramble, whole
+from lingo_dm.core.arrays import hash_finder, scramble, whole
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import DOC_NAME
 from lingo_dm.prepare.scan import Scan
@@ -122,7 +122,7 @@ class Splitter:
         if self._document_count < FEWEST_DOCUMENTS:
             return np.zeros(len(self._eligible), np.bool_)
         names, sizes = self._eligible_documents
-        return _finder(names[sizes > _HUGE_SHARE * np.count_nonzero(self._eligible)])(self._documents)
+        return hash_finder(names[sizes > _HUGE_SHARE * np.count_nonzero(self._eligible)])(self._documents)
 
     def _first_in_line(self, pool: np.ndarray, count: int) -> np.ndarray:
         """Rows with the same source stand together in the line, so few of them have to give way."""
@@ -144,7 +144,7 @@ class Splitter:
 
     def _remove_rest_of_documents(self, ledger: Ledger, held: np.ndarray) -> None:
         if self._document_count >= FEWEST_DOCUMENTS:
-            begun = _finder(self._documents[held])(self._documents) & (self._documents > 0)
+            begun = hash_finder(self._documents[held])(self._documents) & (self._documents > 0)
             ledger.move(begun & by_row(self.parts, lambda part: part.handling.drop_leakage), "leakage")
 
     def _remove_leaks(self, ledger: Ledger, held: np.ndarray) -> None:
@@ -160,8 +160,8 @@ class Splitter:
         for part in self.parts:
             if part.role == "train" and part.handling.drop_leakage:
                 other = directions != str(part.direction)
-                as_source = _finder(sources, targets[other])
-                as_target = _finder(sources[other], targets[other | (are_phrases == 0)])
+                as_source = hash_finder(sources, targets[other])
+                as_target = hash_finder(sources[other], targets[other | (are_phrases == 0)])
                 for _, span, own in self.scan.shards([part]):
                     ledger.move(as_source(own["src_key"]) | as_target(own["tgt_key"]), "leakage", span)
 
@@ -171,22 +171,3 @@ def _too_many(counts: dict[str, int], available: int) -> LingoError:
         f"val ({counts['val']:,}) and test ({counts['test']:,}) would take all {available:,} pairs that "
         "are left after cleaning and may be held out. Hold out fewer, or give them files of their own."
     )
-
-
-def _finder(*hashes: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """A test for being among these. A table of their leading bits rules most others out at a glance."""
-    wanted = np.unique(np.concatenate(hashes))
-    bits = min(len(wanted).bit_length() + 6, 24)
-    may_be = np.zeros(1 << bits, np.bool_)
-
-    def slots(keys: np.ndarray) -> np.ndarray:
-        return (keys * np.uint64(GOLDEN_RATIO) >> np.uint64(64 - bits)).view(np.int64)
-
-    def find(keys: np.ndarray) -> np.ndarray:
-        found = may_be[slots(keys)]
-        near = keys[found]
-        found[found] = wanted.take(np.searchsorted(wanted, near), mode="clip") == near
-        return found
-
-    may_be[slots(wanted)] = True
-    return find

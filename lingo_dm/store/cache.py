@@ -81,15 +81,11 @@ class Cache:
                 shutil.rmtree(draft, ignore_errors=True)
 
     def _publish(self, draft: Path, name: str) -> Step:
-        for path in draft.iterdir():  # or a power cut could leave a whole name with empty files
-            manifest.sync(path)
-        with Lock(self.locks / f"{name}.use", SHARED):
-            if manifest.read_facts(self.root / name) is None:  # without locks, another run may be first
-                self._remove(name)
-                draft.rename(self.root / name)
-            if step := self.open(name):
-                return step
-        raise LingoError(f"{self.root / name} was damaged as soon as it was written. Check the disk.")
+        lease, folder = Lock(self.locks / f"{name}.use", SHARED), self.root / name
+        if (facts := manifest.read_facts(folder)) is None:  # without locks, another run may be first
+            self._remove(name)
+            facts = manifest.publish(draft, folder)
+        return Step(folder, facts, lease)
 
     def _remove(self, name: str) -> None:
         with self.draft() as draft, suppress(FileNotFoundError):

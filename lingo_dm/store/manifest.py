@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ def read_facts(folder: Path) -> dict[str, Any] | None:
     """None unless the folder is whole.
 
     Small files are read through every time. A large one is read again only if it has been written to
-    since the manifest, which its change time shows and no tool can put back.
+    since the manifest's time, which its change time shows and no tool can put back.
     """
     try:
         manifest = json.loads((folder / NAME).read_bytes())
@@ -47,14 +48,31 @@ def read_facts(folder: Path) -> dict[str, Any] | None:
     except FileNotFoundError, ValueError, KeyError, AttributeError:
         return None
     if rechecked:  # as after a copy of the cache
-        with suppress(OSError):
-            os.utime(folder / NAME)
+        _vouch(folder, None)
     return manifest["facts"]
 
 
-def sync(path: Path) -> None:
-    with open(path, "rb+") as file:
-        os.fsync(file.fileno())
+def publish(draft: Path, folder: Path) -> dict[str, Any]:
+    """Rename a draft that has its manifest, and return its facts. It does not wait for the disk.
+
+    Until a thread has synced the files, the manifest is dated 1970. So after a power cut they are all read.
+    """
+    facts, written = json.loads((draft / NAME).read_bytes())["facts"], (draft / NAME).stat().st_mtime_ns
+    os.utime(draft / NAME, ns=(0, 0))
+    draft.rename(folder)
+    threading.Thread(target=_vouch, args=(folder, written)).start()
+    return facts
+
+
+def _vouch(folder: Path, time: int | None) -> None:
+    """Date the manifest, by default now, once the files are on the disk."""
+    with suppress(OSError):  # the cache may be read-only, or cleared meanwhile
+        for path in folder.iterdir():
+            with open(
+                path, "rb+" if os.name == "nt" else "rb"
+            ) as file:  # Windows syncs only what it may write
+                os.fsync(file.fileno())
+        os.utime(folder / NAME, **({"ns": (time, time)} if time else {}))  # type: ignore[arg-type]
 
 
 def _checksum(path: Path) -> str:

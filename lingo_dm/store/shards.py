@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from lingo_dm.core.text import squeeze_spaces
 from lingo_dm.formats.carried import settle_types
-from lingo_dm.store.manifest import sync
 
 SHARD_BYTES = 32 << 20  # large enough to repay a task, and small enough that each core gets many
 _ROWS_WORTH_A_SLICE = 200
@@ -78,7 +77,6 @@ def spool(
 
     def write(table: pa.Table, path: Path) -> Shard:
         write_table(change(table, path.name) if change else table, path)
-        sync(path)  # now, so that publishing the step does not wait for the disk
         return Shard(str(path), len(table))
 
     with ThreadPoolExecutor(_WRITERS) as threads:
