@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import interfaces
+from benchmarks import features, interfaces
 from benchmarks.common import print_table, public_data
 from benchmarks.interfaces import LANGUAGES, Row
 from benchmarks.make_corpus import make_corpus
@@ -42,6 +42,8 @@ def _joined(pairs: list[tuple[str, str]], rows: int, each: int, glue: str) -> li
 def _everything(prefix: str, folder: Path, repeats: int) -> Iterator[Row]:
     yield from interfaces.files(prefix, folder, repeats)
     for rows in (interfaces.preparing, interfaces.loading, interfaces.sampling, interfaces.commands):
+        yield from rows(prefix, folder)
+    for rows in (features.formats, features.columns, features.cleaning, features.running_text):
         yield from rows(prefix, folder)
 
 

@@ -43,7 +43,7 @@ def _paths(prefix: str) -> list[str]:
     return [f"{prefix}.{language}" for language in LANGUAGES]
 
 
-def first_batch(location: str, **settings) -> float:
+def first_batch(location: object, **settings) -> float:
     with tempfile.TemporaryDirectory() as cache:
         dm = NMTDataModule(location, *LANGUAGES, batch_size=128, cache_dir=cache, **settings)
         return seconds(lambda: next(iter(dm.train_dataloader())))
@@ -207,21 +207,23 @@ def sampling(prefix: str, folder: Path) -> Iterator[Row]:
         )
 
 
-def _command(*arguments: object, cwd: Path) -> float:
-    command = [sys.executable, *map(str, arguments)]
-    return seconds(lambda: subprocess.run(command, cwd=cwd, check=True, capture_output=True))
+def _python(*arguments: object, cwd: Path) -> float:
+    line = [sys.executable, *map(str, arguments)]
+    return seconds(lambda: subprocess.run(line, cwd=cwd, check=True, capture_output=True))
+
+
+def command(*arguments: object, cwd: Path) -> float:
+    return _python("-m", "lingo_dm", *arguments, cwd=cwd)
 
 
 def commands(prefix: str, folder: Path) -> Iterator[Row]:
-    def ours(*arguments: object) -> float:
-        return _command("-m", "lingo_dm", *arguments, cwd=folder)
-
+    ours = partial(command, cwd=folder)
     by_pandas = "import pandas; pandas.read_table('theirs.tsv').to_json('p', orient='records', lines=True)"
     yield (
         "`lingo-dm convert`",
         ours("convert", "theirs.tsv", "c.jsonl"),
         "pandas",
-        _command("-c", by_pandas, cwd=folder),
+        _python("-c", by_pandas, cwd=folder),
     )
     yield "`lingo-dm diagnose`", ours("diagnose", *_paths(prefix)), "", None
     data = {"train": f"{prefix}.{{lang}}", "src_lang": "en", "tgt_lang": "de", "cache_dir": "for_command"}

@@ -2,11 +2,9 @@
 
 import inspect
 import math
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
-from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -29,7 +27,8 @@ from lingo_dm.core.validation import (
     require_type,
 )
 from lingo_dm.formats.registry import source_chunks
-from lingo_dm.sources import DataSource, as_source
+from lingo_dm.sources import DataSource
+from lingo_dm.sources.arguments import HeldOut, Sources, as_held_out, as_sources, sentences_or_path
 from lingo_dm.sources.class_path import IN_MEMORY, plain, withheld_in
 from lingo_dm.sources.corpus import are_pairs, distinct_names
 from lingo_dm.sources.user_code import UserCode, paths_of
@@ -42,16 +41,7 @@ from lingo_dm.vocab.framing import round_up
 from lingo_dm.vocab.pretrained import PretrainedModel
 from lingo_dm.vocab.tags import corpus_tag
 
-
-class _File(os.PathLike[str]):
-    """Without a path class among an argument's types, LightningCLI loads a corpus as a config."""
-
-
 Number = int | float | np.number
-Source = Location | DataSource | dict[str, Any]
-Sources = Source | list[Source] | _File
-# Numbers come first, or the command line would take 1000 for a path.
-HeldOut = int | float | Sources | None
 # YAML reads Norwegian's `no` as false. Letting that through the parser allows an error that says so.
 Language = str | bool
 
@@ -135,9 +125,9 @@ class DataSettings:
         require_choice("on_misaligned", on_misaligned, ("repair", "raise", "warn", "ignore"))
         if not (isinstance(temperature, Number) and 0 < temperature < math.inf):
             raise LingoError(f"temperature must be above 0, not {temperature!r}.")
-        self.train = [] if given["train"] is None else _sources(train)
-        self.val, self.test = _held_out("val", given["val"]), _held_out("test", given["test"])
-        self.predict, self.predict_tag = _sentences_or_path(predict), predict_tag and corpus_tag(predict_tag)
+        self.train = [] if given["train"] is None else as_sources(train)
+        self.val, self.test = as_held_out("val", given["val"]), as_held_out("test", given["test"])
+        self.predict, self.predict_tag = sentences_or_path(predict), predict_tag and corpus_tag(predict_tag)
         self.normalize = as_normalizers(given["normalize"])
         self.vocab = VocabOptions.of(vocab, self.src_lang, self.tgt_lang)
         self.pretrained = PretrainedOptions.of(pretrained)
@@ -335,41 +325,5 @@ def _language(name: str, value: object) -> str:
 
 
 def _withheld(name: str, value: Any) -> dict[str, str]:
-    return (
-        {}
-        if are_pairs(value)
-        else withheld_in(vars(value) if isinstance(value, CleaningOptions) else value, name)
-    )
-
-
-def _sentences_or_path(value: Any) -> str | list[str] | None:
-    if (
-        isinstance(value, str | os.PathLike | Mapping)
-        or not isinstance(value, Iterable)
-        or hasattr(value, "columns")
-    ):
-        return optional_path("predict", value)
-    sentences = [require_type("Each item of predict", one, str, "a sentence") for one in value]
-    if sentences and all(map(os.path.isfile, sentences)):
-        raise LingoError("A list as predict holds sentences, but these are files. Give one path, or a glob.")
-    return sentences
-
-
-def _sources(value: Any) -> list[DataSource]:
-    is_several = isinstance(value, list | tuple) and not are_pairs(value)
-    return [as_source(one) for one in (value if is_several else [value])]
-
-
-def _held_out(name: str, value: Any) -> int | float | dict[str, list[DataSource]] | None:
-    """An amount, or sets by name. The name of a lone set is ""."""
-    if value is None:
-        return None
-    if isinstance(value, Integral):
-        return require_count(name, value, 0)
-    if isinstance(value, Real):
-        if not 0 <= float(value) < 1:
-            raise LingoError(f"{name} is {value}: give a fraction below 1, or a whole number of pairs.")
-        return float(value)
-    if isinstance(value, Mapping) and not value.keys() & {"path", "class_path"}:
-        return {str(key): _sources(one) for key, one in value.items()}
-    return {"": _sources(value)}
+    value = vars(value) if isinstance(value, CleaningOptions) else value
+    return {} if are_pairs(value) else withheld_in(value, name)

@@ -18,6 +18,7 @@ from lingo_dm.cleaning.normalize import normalized, saved_normalizers
 from lingo_dm.core.arrays import strings, whole
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import ROWS, Chunk, RowNumbering
+from lingo_dm.formats.carried import is_exact_as_float, to_frame
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.sources import as_source
 from lingo_dm.store.labels import labelled
@@ -94,7 +95,7 @@ class NMTDataset(Dataset):
 
     def to_pandas(self) -> "pd.DataFrame":
         """Each pair's text, corpus, file, line, languages, tag, document and carried columns."""
-        return self.packed.labelled().to_pandas()
+        return to_frame(self.packed.labelled())
 
     @cached_property
     def _columns(self) -> dict[str, Any]:
@@ -102,7 +103,7 @@ class NMTDataset(Dataset):
         numeric = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
         columns = {}
         for name, column in self.packed.carried().items():
-            if any(is_kind(column.type) for is_kind in numeric):
+            if any(is_kind(column.type) for is_kind in numeric) and is_exact_as_float(column):
                 columns[name] = (
                     column.cast(pa.float64(), safe=False) if column.null_count else column
                 ).to_numpy()

@@ -127,7 +127,9 @@ def profile(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
     rows = np.flatnonzero(records["has_forms"])
     written = texts.take(number_array(rows)).to_pylist() if len(rows) else []
     composed = [unicodedata.normalize("NFC", text) for text in written]
-    loose = [unicodedata.normalize("NFKC", _SELECTORS.sub("", text)) for text in composed]
+    # Thai's AM is spelt out first, as NFKC would: most Thai then passes Python's quick check.
+    plain = (_SELECTORS.sub("", text).replace("\u0e33", "\u0e4d\u0e32") for text in composed)
+    loose = [unicodedata.normalize("NFKC", text) for text in plain]
     for field, source, forms in (("exact", "exact", composed), ("loose_key", "key", loose)):
         if differing := [at for at, form in enumerate(forms) if form != written[at]]:
             records[field][rows[differing]] = _as_written(strings([forms[at] for at in differing]))[source]

@@ -9,6 +9,7 @@ from lingo_dm.core.arrays import GOLDEN_RATIO, kernel, number_array, text_array,
 
 _USUAL_DISTINCT = 1 << 18  # words in a shard
 _USUAL_IDS = 4  # of one word. Copying so many whatever the count spares a branch that is often mispredicted
+_BATCH = 256  # units that are looked up together
 _BLOCK = np.uint64(64)  # bytes that are searched at once, which is three times as fast as one by one
 # Times a power of two, a de Bruijn sequence has the exponent's own six bits on top.
 _DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
@@ -45,7 +46,7 @@ class UnitTable:
         offsets = offsets - offsets[0]
         most = len(data) if by_character else len(data) // 2 + len(offsets)
         indices, row_offsets = np.empty(most, np.int32), np.zeros(len(offsets), np.int64)
-        scratch = np.empty((4, np.diff(offsets).max(initial=0) + 2), np.uint64)
+        scratch = np.empty((5, np.diff(offsets).max(initial=0) + _BATCH + 1), np.uint64)
         room = min(1 << (most // 4).bit_length(), self._room)  # a small table stays in the processor's cache
         while True:
             spans = np.empty((2, min(most, len(self._slots) // 2 - self.count)), np.int64)
@@ -113,33 +114,31 @@ def _split(
 ) -> int:
     """The number of new units, whose starts and sizes go to `spans`; -1 if they do not fit.
 
-    A slot holds the hash, and in its last 32 bits the unit's number plus 1. Each row takes four short
-    loops, the third of which only loads the slots: the processor then waits for all of them at once.
+    A slot holds the hash, and in its last 32 bits the unit's number plus 1. Each batch of rows takes four
+    short loops, the third of which only loads the slots: the processor then waits for many at once.
     """
     if not len(slots):
         return -1
-    ends, codes, checks, loaded = scratch[0], scratch[1], scratch[2], scratch[3]
+    starts, stops, codes, checks, loaded = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     one, half, gap = np.uint64(1), np.uint64(32), np.uint64(not by_character)
-    new, units, mask = 0, np.uint64(0), np.uint64(len(slots) - 1)
+    new, units, count, mask = 0, np.uint64(0), np.uint64(0), np.uint64(len(slots) - 1)
     for row in range(len(offsets) - 1):
-        start, stop, count = np.uint64(offsets[row]), np.uint64(offsets[row + 1]), one
-        last = ends[0] = start - gap
-        for block in range(start + one, stop, np.uint64(_BLOCK)):
-            bits = _boundaries(eights, np.uint64(block), by_character) & ~np.uint64(0) >> _BLOCK - min(
-                stop - block, _BLOCK
-            )
+        start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        for block in range(start + one, stop, _BLOCK):
+            inside = ~np.uint64(0) >> _BLOCK - min(stop - block, _BLOCK)
+            bits = _boundaries(eights, np.uint64(block), by_character) & inside
             while bits:
-                ends[count] = position = (
-                    block + _LOWEST_BIT[(bits & ~bits + one) * _DE_BRUIJN >> np.uint64(58)]
-                )
-                if position != last + gap:  # no word is empty
-                    count, last = count + one, position
+                position = block + _LOWEST_BIT[(bits & ~bits + one) * _DE_BRUIJN >> np.uint64(58)]
+                if position != start:  # no word is empty
+                    starts[count], stops[count], count, start = start, position, count + one, position + gap
                 bits &= bits - one
-        ends[count] = stop
-        count -= np.uint64(ends[count - one] + gap >= stop)  # an empty text, or one that ends in a space
+        starts[count], stops[count] = start, stop
+        count += np.uint64(start < stop)
+        row_offsets[row + 1] = units + count
+        if count < _BATCH and row + 2 < len(offsets):
+            continue
         for unit in range(count):
-            at = ends[unit] + gap
-            codes[unit], checks[unit] = _hash(eights, at, ends[unit + one] - at)
+            codes[unit], checks[unit] = _hash(eights, starts[unit], stops[unit] - starts[unit])
         for unit in range(count):
             loaded[unit] = slots[codes[unit] >> half & mask, 1]
         for unit in range(count):
@@ -149,12 +148,11 @@ def _split(
             if not slots[slot, 1]:
                 if new == spans.shape[1]:
                     return -1
-                spans[0, new], spans[1, new] = ends[unit] + gap, ends[unit + one] - ends[unit] - gap
+                spans[0, new], spans[1, new] = starts[unit], stops[unit] - starts[unit]
                 new += 1
                 slots[slot, 0], slots[slot, 1] = code, check << half | np.uint64(known + new)
-            indices[units] = np.int32(slots[slot, 1]) - 1
-            units += one
-        row_offsets[row + 1] = units
+            indices[units + unit] = np.int32(slots[slot, 1]) - 1
+        units, count = units + count, np.uint64(0)
     return new
 
 

@@ -99,15 +99,6 @@ def _is_just_modified(headers: Message) -> bool:
     return False
 
 
-class _KeepMethod(request.HTTPRedirectHandler):
-    """Before Python 3.13, a HEAD that is redirected becomes a GET."""
-
-    def redirect_request(self, req: request.Request, *arguments: Any) -> request.Request | None:  # type: ignore[override]
-        if redirected := super().redirect_request(req, *arguments):
-            redirected.method = req.get_method()
-        return redirected
-
-
 def _ask(url: str, method: str, encoding: str, timeout: float) -> Any:
     parts = urlsplit(url)
     origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
@@ -122,7 +113,7 @@ def _ask(url: str, method: str, encoding: str, timeout: float) -> Any:
                 passwords.add_password(None, origin, login[0], login[2], True)
     authorize = request.HTTPBasicAuthHandler(passwords)
     authorize.http_error_401 = lambda *_: None  # type: ignore[method-assign]  # the password is sent already
-    opener = request.build_opener(_KeepMethod, request.HTTPCookieProcessor, authorize)
+    opener = request.build_opener(request.HTTPCookieProcessor, authorize)
     headers = {"Accept-Encoding": encoding, "User-Agent": "lingo_dm"}
     try:
         return opener.open(request.Request(origin + target, headers=headers, method=method), timeout=timeout)

@@ -133,3 +133,21 @@ def _is_all_missing(column: pa.Array) -> bool:
 
 def _null_if_empty(column: pa.Array) -> pa.Array:
     return pa.nulls(len(column)) if column.null_count == len(column) else column
+
+
+def is_exact_as_float(column: pa.Array | pa.ChunkedArray) -> bool:
+    """False for whole numbers with gaps, such as ids, that would lose digits beside a NaN."""
+    if not (pa.types.is_integer(column.type) and 0 < column.null_count < len(column)):
+        return True
+    return all(abs(bound) <= 1 << 53 for bound in pc.min_max(column).as_py().values())
+
+
+def to_frame(table: pa.Table) -> Any:
+    """A pandas DataFrame."""
+    import pandas as pd
+
+    frame = table.to_pandas()
+    for at, column in enumerate(table.columns):
+        if not is_exact_as_float(column):
+            frame.isetitem(at, column.to_pandas(types_mapper=pd.ArrowDtype))
+    return frame

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 
 from lingo_dm.core.arrays import byte_lengths, one_text, strings, text_bytes
 from lingo_dm.core.errors import LingoError
-from lingo_dm.files.locations import File, find_files
+from lingo_dm.files.locations import File
 from lingo_dm.formats.charsets import encoding_error, encoding_of
 from lingo_dm.formats.options import CHUNK_BYTES, MAX_ROW_BYTES, ReadOptions, too_long
 
@@ -125,12 +124,6 @@ def lines_of(blocks: Iterable[memoryview], file: File, line: int) -> Iterator[pa
 def numbered_lines(file: File, options: ReadOptions) -> Iterator[tuple[int, str]]:
     """Each line's number and its text, for readers that parse in Python."""
     return enumerate(chain.from_iterable(lines.to_pylist() for lines in file_lines(file, options)), 1)
-
-
-def read_lines(location: str | os.PathLike[str], encoding: str = "utf-8") -> Iterator[pa.Array]:
-    """One-sided text, a sentence a line, in arrays of bounded size. Blank lines keep their place."""
-    for file in find_files(os.fspath(location)):
-        yield from file_lines(file, ReadOptions(encoding=encoding))
 
 
 def as_mask(flags: pa.Array) -> np.ndarray:

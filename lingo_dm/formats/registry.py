@@ -170,8 +170,3 @@ def source_chunks(location: str, src_lang: str = "src", tgt_lang: str = "tgt") -
             yield from read_one_side(file, options)
         else:
             yield from format.read(file, options)
-
-
-def read_sources(location: str, src_lang: str = "src", tgt_lang: str = "tgt") -> Iterator[pa.Array]:
-    """The texts of `source_chunks`."""
-    return (chunk.src for chunk in source_chunks(location, src_lang, tgt_lang) if len(chunk.src))

@@ -128,7 +128,9 @@ def _encode(
     values = encoded.ids.values.to_numpy()
     if len(values) and not 0 <= values.min() <= values.max() < len(vocab):
         raise LingoError(f"{vocab!r} gave an id outside 0..{len(vocab) - 1}. Mend its `tokens` or its ids.")
-    narrow = pa.LargeListArray.from_arrays(encoded.ids.offsets, number_array(values.astype(id_type)))
+    narrow = pa.LargeListArray.from_arrays(
+        encoded.ids.offsets, number_array(values.astype(id_type, copy=False))
+    )
     encoded = encoded._replace(ids=narrow)
     write_table(
         pa.table({key: one for key, one in encoded._asdict().items() if one is not None}), ids.path(side)

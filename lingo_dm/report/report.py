@@ -43,7 +43,7 @@ class Report:
 
     @cached_property
     def changed(self) -> "pd.DataFrame":
-        """Every change to a side of a row: `file`, `line`, and `change` (white_space, space_mark or cut)."""
+        """Every change to a side of a row: `file`, `line`, and `change`, such as white_space or cut."""
         return self._table("changed")
 
     @cached_property

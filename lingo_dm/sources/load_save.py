@@ -13,7 +13,7 @@ from lingo_dm.core.arrays import strings
 from lingo_dm.core.errors import LingoError, LingoWarning
 from lingo_dm.core.rows import Chunk
 from lingo_dm.files.atomic import refuse_to_overwrite
-from lingo_dm.formats.carried import settle_types
+from lingo_dm.formats.carried import settle_types, to_frame
 from lingo_dm.formats.parallel import require_equal_lengths
 from lingo_dm.formats.writing import Saved, output_paths, write_tables
 from lingo_dm.sources.base import DataSource
@@ -32,7 +32,7 @@ def load_data(path: Any, src_lang: str = "src", tgt_lang: str = "tgt", **options
     """
     skipped: list[dict[str, Any]] = []
     source = _source(path, options)
-    frame = pa.concat_tables(settle_types(list(_tables(source, src_lang, tgt_lang, skipped)))).to_pandas()
+    frame = to_frame(pa.concat_tables(settle_types(list(_tables(source, src_lang, tgt_lang, skipped)))))
     if frame.empty:
         warnings.warn(f"{source.name} holds no pairs.", LingoWarning, stacklevel=2)
     if skipped:

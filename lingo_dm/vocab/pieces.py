@@ -17,6 +17,7 @@ from lingo_dm.core.arrays import strings, text_buffers
 from lingo_dm.core.text import SPACE_MARK, has_space_mark
 from lingo_dm.core.units import Units, UnitTable, ids_by_word
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
+from lingo_dm.vocab.bpe import merge_words
 from lingo_dm.vocab.counting import lowered
 from lingo_dm.vocab.sampling import Lattice
 
@@ -52,7 +53,7 @@ def completed(
     if done.all():
         return ids
     places = np.where(done, done.cumsum(), len(ids) + (~done).cumsum()) - 1
-    return pa.concat_arrays([ids, encode(texts.filter(~done))]).take(places)
+    return pa.concat_arrays([ids, encode(texts.filter(~done)).cast(ids.type)]).take(places)
 
 
 def is_bare(content: bytes) -> bool:
@@ -159,7 +160,7 @@ class PieceVocab(Vocab):
             )  # the model's normalization may add or remove words
             done = np.repeat(regular, np.diff(edges))
         if merges_here:
-            by_word, merged = self.lattice.merge(words if done.all() else words.filter(done))
+            by_word, merged = merge_words(self.lattice.pieces, words if done.all() else words.filter(done))
             done[done] = merged
         else:
             ids = [self.processor.encode(run, out_type="numpy") for run in compress(runs, regular)]
@@ -184,11 +185,12 @@ class PieceVocab(Vocab):
         try:
             seen = self._idle.pop()
         except IndexError:
-            seen = _Words(UnitTable(_REMEMBERED), pa.array([], pa.large_list(pa.int32())), np.zeros(0))
+            id_type = pa.uint16() if len(self) <= 1 << 16 else pa.int32()
+            seen = _Words(UnitTable(_REMEMBERED), pa.array([], pa.large_list(id_type)), np.zeros(0))
         words = seen.table.split(texts)
         old, new_ids = seen.table.count - len(words.distinct), self._encode_words(words.distinct)
         margins = np.concatenate([seen.margins[:old], self._margins(words.distinct, new_ids)])
-        seen = _Words(seen.table, pa.concat_arrays([seen.ids[:old], new_ids]), margins)
+        seen = _Words(seen.table, pa.concat_arrays([seen.ids[:old], new_ids.cast(seen.ids.type)]), margins)
         self._idle.append(seen)
         ids = ids_by_word(words, seen.ids)
         sure = np.ones(len(ids), np.bool_)

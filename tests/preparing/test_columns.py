@@ -179,3 +179,14 @@ def test_where_compares_numbers_as_numbers(condition, kept):
     hashes = pd.Series([0, *[2**63] * 399], dtype="uint64")
     frame = FRAME.assign(half=FRAME.row.astype("float16"), hash=hashes)
     assert len(load_data(frame, "en", "de", where=[condition])) == kept
+
+
+def test_long_ids_with_gaps_keep_every_digit(tmp_path):
+    ids = [None if row % 7 == 0 else 10**17 + row for row in range(100)]
+    rows = (f"{en}\t{de}\t{number or ''}\n" for (en, de), number in zip(toy_pairs(100), ids, strict=True))
+    (path := tmp_path / "a.tsv").write_text("en\tde\tkey\n" + "".join(rows))
+    dm = module_of(tmp_path, train=Corpus(path, columns=["key"]), val=0, cleaning={"drop_duplicates": False})
+    for frame in (load_data(path, "en", "de", columns=["key"]), dm.train_dataset.to_pandas()):
+        assert frame.key.dropna().tolist() == list(filter(None, ids))
+    batch = next(iter(dm.train_dataloader()))
+    assert batch.columns["key"] == [ids[row] for row in batch.index]

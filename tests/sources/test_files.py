@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from lingo_dm import Corpus, LingoError, LingoWarning, load_data, parallel_txt_to_dataframe
-from lingo_dm.formats.lines import read_lines
 
 DOG = [("dog", "Hund")]
 
@@ -29,10 +28,11 @@ def test_other_encodings_must_be_named(encoding, name, write, pairs):
 
 def test_the_line_of_a_bad_byte_deep_in_a_file(write):
     write("a.txt", "ä".encode() * 50 + ("\n" + "ä" * 50).encode() * 99_999 + b"\n\x81\n")
+    write("b.txt", "line\n" * 100_001)
     with pytest.raises(LingoError, match="line 100001"):
-        list(read_lines("a.txt"))
+        load_data("a.txt", tgt_path="b.txt")
     with pytest.raises(LingoError, match="line 100001"):
-        list(read_lines("a.txt", encoding="cp1252"))
+        load_data("a.txt", tgt_path="b.txt", encoding="cp1252")
 
 
 @pytest.mark.parametrize("name", ["a.tsv", "a.csv", "a.jsonl", "a.json"])

@@ -6,14 +6,16 @@ import pandas as pd
 import pytest
 
 from lingo_dm import LingoError, save_data
-from lingo_dm.formats.registry import read_sources, source_chunks
+from lingo_dm.formats.registry import source_chunks
 
 TEXTS = ["Yes, please", "A dog"]
 
 
 def sources(location, *languages):
     return [
-        text for texts in read_sources(location, *languages or ("en", "de")) for text in texts.to_pylist()
+        text
+        for chunk in source_chunks(location, *languages or ("en", "de"))
+        for text in chunk.src.to_pylist()
     ]
 
 

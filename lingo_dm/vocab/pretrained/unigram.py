@@ -16,6 +16,7 @@ from lingo_dm.core.arrays import kernel, number_array, strings, text_buffers
 from lingo_dm.core.text import SPACE_MARK
 from lingo_dm.vocab.pieces import completed
 from lingo_dm.vocab.pretrained.special_tokens import ALIAS, ALIAS_START
+from lingo_dm.vocab.trie import ROOT, build_trie, step
 
 _NEAR_TIE = 1e-6  # in log probability; far above the rounding of float64
 _JAMO = range(0x1100, 0x1200)  # the letters that NFC joins, though they are no marks
@@ -36,12 +37,9 @@ class UnigramSearch:
     def __init__(self, vocab: list[tuple[str, float]], normalizer: Any) -> None:
         letters = {piece for piece, _ in vocab if len(piece) == 1 and _is_ordinary(piece, normalizer)}
         # With these pieces alone, a word that has any other character has no path.
-        ids = [n for n, (piece, _) in enumerate(vocab) if letters.issuperset(piece.removeprefix(SPACE_MARK))]
-        data, offsets = text_buffers(strings([vocab[number][0] for number in ids]))
-        size = 2 << int(offsets[-1]).bit_length()
-        self._edges, self._pieces = np.full(size, -1, np.int64), np.full(size, -1, np.int32)
+        usable = [piece * letters.issuperset(piece.removeprefix(SPACE_MARK)) for piece, _ in vocab]
+        self._edges, self._pieces = build_trie(*text_buffers(strings(usable)))
         self._scores = np.array([score for _, score in vocab], np.float64)
-        _build_trie(data, offsets, np.array(ids, np.int32), self._edges, self._pieces)
         self._has_mark = any(piece == SPACE_MARK for piece, _ in vocab)  # or the mark may be unknown
 
     def __call__(self, words: pa.Array, otherwise: Callable[[pa.Array], pa.Array]) -> pa.LargeListArray:
@@ -58,29 +56,6 @@ def _is_ordinary(letter: str, normalizer: Any) -> bool:
     if unicodedata.category(letter)[0] in "MCZ" or letter == SPACE_MARK or ord(letter) in _JAMO:
         return False
     return normalizer is None or normalizer.normalize_str(letter) == letter
-
-
-@kernel
-def _slot(edges: np.ndarray, edge: int) -> int:
-    """The trie is a hash table of edges, `node * 256 + byte`. A node is the slot of the edge into it."""
-    slot = (edge * 2654435761 >> 12) & (len(edges) - 1)  # Knuth's multiplicative hash
-    while edges[slot] != edge and edges[slot] >= 0:
-        slot = (slot + 1) & (len(edges) - 1)
-    return slot
-
-
-@kernel
-def _build_trie(
-    data: np.ndarray, offsets: np.ndarray, ids: np.ndarray, edges: np.ndarray, pieces: np.ndarray
-) -> None:
-    for number in range(len(ids)):
-        node = len(edges)  # the root
-        for at in range(offsets[number], offsets[number + 1]):
-            edge = node * 256 + data[at]
-            node = _slot(edges, edge)
-            edges[node] = edge
-            if at + 1 == offsets[number + 1]:
-                pieces[node] = ids[number]
 
 
 @kernel
@@ -111,10 +86,10 @@ def _search(
             best[at] = runner_up[at] = -np.inf
         best[0] = 0
         for start in range(size):
-            node = len(edges)
+            node = ROOT
             for at in range(start, size if best[start] > -np.inf else start):
-                node = _slot(edges, node * 256 + text[at])
-                if edges[node] < 0:
+                node = step(edges, node, text[at])
+                if edges[node] == -1:
                     break
                 if pieces[node] >= 0:
                     score, stop = best[start] + scores[pieces[node]], at + 1
