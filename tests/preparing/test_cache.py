@@ -79,10 +79,12 @@ def test_any_damaged_cache_file_is_built_again(tmp_path, damage):
     expected = pairs_of(module_of(tmp_path, 100).train_dataset)
     files = [path for path in (tmp_path / "cache").glob("*/*") if path.stat().st_size]
     assert len(files) > 12
-    for path in files:
+    for number, path in enumerate(files):
         content = path.read_bytes()
         damage(path)
-        assert pairs_of(module_of(tmp_path, 100).train_dataset) == expected
+        # Only a new prepared folder needs the hashes.
+        settings = {"max_length": 129 + number} if path.parent.name.startswith("scan-") else {}
+        assert pairs_of(module_of(tmp_path, 100, **settings).train_dataset) == expected
         assert path.read_bytes() == content
 
 
@@ -144,7 +146,8 @@ import os, sys, lingo_dm.cli
 def trace(frame, event, argument):
     if event == "call" and frame.f_code.co_name == sys.argv[1] and "lingo_dm" in frame.f_code.co_filename:
         os.kill(os.getpid(), 9)
-sys.setprofile(trace)
+import threading
+threading.setprofile_all_threads(trace)
 lingo_dm.cli.main(sys.argv[2:])
 """
 
@@ -211,7 +214,8 @@ def test_clearing_one_folder_keeps_the_corpus_that_another_needs(tmp_path, capsy
     assert capsys.readouterr().err == ""
 
 
-def test_dask_gives_the_local_result_although_a_worker_dies(tmp_path):
+def test_dask_gives_the_local_result_although_a_worker_dies(tmp_path, monkeypatch):
+    monkeypatch.setattr("lingo_dm.store.shards.SHARD_BYTES", 20_000)
     address_file = tmp_path / "scheduler.json"
     dask = [
         "-m",
@@ -244,6 +248,11 @@ def test_dask_gives_the_local_result_although_a_worker_dies(tmp_path):
         ):
             time.sleep(0.1)
         train = [write_pairs(tmp_path / f"part{seed}", toy_pairs(500, seed)) for seed in range(3)]
+        (tmp_path / "here").mkdir()
+        monkeypatch.chdir(tmp_path / "here")
+        train[1] = write_pairs("relative", toy_pairs(500, 1))
+        if os.path.isdir("/proc/self"):  # a path that the workers do not have
+            train[2] = write_pairs("/proc/self/cwd/private", toy_pairs(500, 2))
         settings = {"train": train, "test": 20, "cleaning": {"filters": [KillsAWorker()]}}
         remote = folder_of(
             module_of(
