@@ -4,17 +4,26 @@ import json
 import sys
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 
-from benchmarks.common import in_fresh_process, memory_gb, print_table, seconds
+from benchmarks.common import in_fresh_process, print_table, seconds, watch_private_memory
 from benchmarks.make_corpus import make_corpus
 from lingo_dm import NMTDataModule
 
 
 def measure(settings: dict) -> dict:
-    dm, cpu = NMTDataModule(src_lang="en", tgt_lang="de", **settings), time.process_time()
-    elapsed = seconds(lambda: next(iter(dm.train_dataloader())))
-    return {"seconds": elapsed, "cpu": time.process_time() - cpu, "memory": memory_gb("VmHWM")}
+    """The time to the first batch; and for `prepare_data` alone, CPU time and peak private memory."""
+    if "scheduler" in settings:
+        import_module("distributed")  # times start after the imports
+    dm, peak = NMTDataModule(src_lang="en", tgt_lang="de", **settings), watch_private_memory()
+    cpu, preparing = time.process_time(), seconds(dm.prepare_data)
+    found = {"cpu": time.process_time() - cpu, "memory": peak[0]}
+    return {
+        "seconds": preparing + seconds(lambda: next(iter(dm.train_dataloader()))),
+        **found,
+        "pairs": dm.report.rows_read,
+    }
 
 
 def _run(**settings: object) -> dict:
@@ -51,9 +60,14 @@ def on_dask(train: str, folder: str) -> None:
         before = workers_cpu()
         run = _run(train=train, **usual)
         share = run["cpu"] / (run["cpu"] + workers_cpu() - before)
+    each = 1e9 * (run["memory"] - small["memory"]) / (run["pairs"] - small["pairs"])
     print_table(
-        ("on two Dask workers", "the caller's share of the CPU time", "its peak RSS, above that for 1%"),
-        [(f"{run['seconds']:.1f} s", f"{share:.0%}", f"{run['memory'] - small['memory']:.2f} GB")],
+        (
+            "on two Dask workers",
+            "the caller's share of the CPU time",
+            "its peak private memory, above that for 1%",
+        ),
+        [(f"{run['seconds']:.1f} s", f"{share:.0%}", f"{each:.0f} bytes a pair")],
     )
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -44,6 +45,19 @@ def memory_gb(field: str) -> float:
     """From Linux's account of this process: VmHWM is peak RSS, RssAnon is private memory now."""
     line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
     return int(line.split()[1]) * 1024 / 1e9
+
+
+def watch_private_memory() -> list[float]:
+    """A list of one number: the peak from now on, in GB."""
+    peak = [0.0]
+
+    def watch() -> None:
+        while True:
+            peak[0] = max(peak[0], memory_gb("RssAnon"))
+            time.sleep(0.02)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return peak
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

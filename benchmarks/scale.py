@@ -6,14 +6,13 @@ Also what a rank and a worker hold privately, the time to plan an epoch, and the
 import json
 import sys
 import tempfile
-import threading
 import time
 from itertools import islice
 from pathlib import Path
 
 from torch.utils.data import DataLoader
 
-from benchmarks.common import in_fresh_process, memory_gb, print_table, seconds
+from benchmarks.common import in_fresh_process, memory_gb, print_table, seconds, watch_private_memory
 from lingo_dm import BucketBatchSampler, NMTDataModule
 
 
@@ -22,14 +21,7 @@ def _module(prefix: str, cache: str) -> NMTDataModule:
 
 
 def measure_preparing(prefix: str, cache: str) -> dict:
-    peak = [0.0]
-
-    def watch() -> None:
-        while True:
-            peak[0] = max(peak[0], memory_gb("RssAnon"))
-            time.sleep(0.02)
-
-    threading.Thread(target=watch, daemon=True).start()
+    peak = watch_private_memory()
     dm, cpu = _module(prefix, cache), time.process_time()
     elapsed = seconds(dm.prepare_data)
     busy, memory = (time.process_time() - cpu) / elapsed, peak[0]
