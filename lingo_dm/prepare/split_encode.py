@@ -48,7 +48,7 @@ def split_and_encode(
         spare = _spare_rows(split, cleaned.rows("train") & ~is_cut, scan, recipe)
         vocab_rows &= (split_without(too_long, spare) if spare else split).rows("train")
         vocabs = recipe.fixed or make_vocabs(
-            parts, scan, vocab_rows, recipe.vocab, recipe.existing, tags, executor
+            parts, scan, vocab_rows, recipe.vocab, recipe.existing, tags, scratch, executor
         )
         encoded = encode(parts, cleaned.kept(), vocabs, recipe, cache, scratch, executor)
         expected, too_long = too_long, encoded.widths > recipe.max_length

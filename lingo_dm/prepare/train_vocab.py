@@ -1,21 +1,22 @@
 """Choosing the text that each vocabulary is trained on, and training it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import closing
-from itertools import chain, islice, product
+from itertools import product
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
-from lingo_dm.core.arrays import scramble
+from lingo_dm.core.arrays import number_array, scramble, whole
 from lingo_dm.core.rows import SIDES
 from lingo_dm.core.workers import run_all
 from lingo_dm.prepare.scan import Scan
 from lingo_dm.store.parts import Part
-from lingo_dm.store.shards import Shard
+from lingo_dm.store.shards import Shard, read_table, write_table
 from lingo_dm.vocab import Vocab, VocabOptions, Vocabs
-from lingo_dm.vocab.counting import Counts, count_units, gather
+from lingo_dm.vocab.counting import Counts, count_units
 from lingo_dm.vocab.training import train_vocab
 
 # SentencePiece learns from about this much text for 32,000 pieces of one language. More gains little.
@@ -31,6 +32,7 @@ def make_vocabs(
     options: VocabOptions,
     existing: Sequence[Vocab | None],
     tags: Sequence[str],
+    scratch: Path,
     executor: Executor,
 ) -> Vocabs:
     """Train on the masked rows, for each side that has no existing vocabulary."""
@@ -43,48 +45,46 @@ def make_vocabs(
         if (given := existing[sides[0]])
     }
     if missing := [sides for sides in served if sides not in made]:
-        calls = [
-            (_count(parts, scan, training, sides, options, executor), options, own_tags[sides])
-            for sides in missing
-        ]
-        made.update(
-            zip(missing, run_all(executor, "Training the vocabulary", train_vocab, calls), strict=True)
+        samples = [list(_samples(parts, scan, training, sides, options, scratch)) for sides in missing]
+        list(
+            run_all(
+                executor, "Counting words", _count, ((*one, options) for own in samples for *one, _ in own)
+            )
         )
+        calls = [
+            ([(path, weight) for *_, path, weight in own], options, own_tags[sides])
+            for own, sides in zip(samples, missing, strict=True)
+        ]
+        made.update(zip(missing, run_all(executor, "Training the vocabulary", _train, calls), strict=True))
     return Vocabs(made[served[0]], made[served[-1]])
 
 
-def _count(
+def _samples(
     parts: Sequence[Part],
     scan: Scan,
     training: np.ndarray,
     sides: tuple[int, ...],
     options: VocabOptions,
-    executor: Executor,
-) -> list[tuple[Counts, int]]:
-    """Counts, each with the weight of its language."""
+    scratch: Path,
+) -> Iterator[tuple[Shard, str, np.ndarray, Path, int]]:
+    """For each shard and side: the rows to count, a file for their counts, and their language's weight."""
     columns: dict[object, list[tuple[Part, int]]] = {}
     sizes: Counter[object] = Counter()
     for part, side in product(parts, sides):
         columns.setdefault(part.direction[side], []).append((part, side))
-        for _, span, own in scan.shards([part]):
+        for _, span, scanned in scan.shards([part]):
             sizes[part.direction[side]] += int(
-                own[f"{SIDES[side]}_bytes"][training[span]].sum(dtype=np.int64)
+                scanned[f"{SIDES[side]}_bytes"][training[span]].sum(dtype=np.int64)
             )
     rates = _sampling_rates(np.maximum(list(sizes.values()), 1), options)
-    calls = [
-        [
-            (shard, SIDES[side], training[span] & _sampled(scanned["pair"], rate), options)
-            for part, side in own
-            for shard, (_, span, scanned) in zip(part.shards, scan.shards([part]), strict=True)
-        ]
-        for own, rate in zip(columns.values(), rates, strict=True)
-    ]
-    with closing(run_all(executor, "Counting words", _count_shard, chain.from_iterable(calls))) as counted:
-        return [
-            (counts, max(1, round(rate)))
-            for own, rate in zip(calls, rates, strict=True)
-            for counts in gather(islice(counted, len(own)))
-        ]
+    for own, rate in zip(columns.values(), rates, strict=True):
+        for part, side in own:
+            for shard, (_, span, scanned) in zip(part.shards, scan.shards([part]), strict=True):
+                rows, path = (
+                    training[span] & _sampled(scanned["pair"], rate),
+                    scratch / f"counts-{span.start}-{side}",
+                )
+                yield shard, SIDES[side], rows, path, max(1, round(rate))
 
 
 def _sampling_rates(sizes: np.ndarray, options: VocabOptions) -> list[float]:
@@ -100,5 +100,18 @@ def _sampled(hashes: np.ndarray, rate: float) -> np.ndarray:
     return scramble(hashes, _SAMPLE_SALT) >> np.uint64(11) < rate * 2.0**53
 
 
-def _count_shard(shard: Shard, side: str, rows: np.ndarray, options: VocabOptions) -> Counts:
-    return count_units(shard.side(side, rows), options.kind == "char", options.lowercase)
+def _count(shard: Shard, side: str, rows: np.ndarray, path: Path, options: VocabOptions) -> None:
+    counted = count_units(shard.side(side, rows), options.kind == "char", options.lowercase)
+    totals = {"sentences": str(counted.sentences), "longest": str(counted.longest)}
+    write_table(
+        pa.table([counted.units, number_array(counted.counts)], ["unit", "count"], metadata=totals), path
+    )
+
+
+def _train(files: Sequence[tuple[Path, int]], options: VocabOptions, tags: Sequence[str]) -> Vocab:
+    def read(path: Path) -> Counts:
+        table = read_table(path)
+        totals = (int(table.schema.metadata[name]) for name in (b"sentences", b"longest"))
+        return Counts(whole(table["unit"]), table["count"].to_numpy(), *totals)
+
+    return train_vocab([(read(path), weight) for path, weight in files], options, tags)

@@ -36,19 +36,14 @@ def lowered(units: pa.Array) -> pa.Array:
     return pa.array(list(map(str.lower, units.to_pylist())), pa.large_string())
 
 
-def gather(parts: Iterable[Counts]) -> list[Counts]:
-    """The same counts, merged only as far as their memory demands."""
+def add_up(parts: Iterable[Counts]) -> Counts:
+    """One entry a unit, the commonest first; ties go by spelling, so the order of rows has no say."""
     waiting = [Counts(pa.array([], pa.large_string()), np.zeros(0, np.int64), 0, 0)]
     for part in parts:
         waiting.append(part)
         if sum(len(one.units) for one in waiting[1:]) > max(_MERGE_AT, len(waiting[0].units)):
             waiting = [merged(waiting)]
-    return waiting
-
-
-def add_up(parts: Iterable[Counts]) -> Counts:
-    """One entry a unit, the commonest first; ties go by spelling, so the order of rows has no say."""
-    total = merged(gather(parts))
+    total = merged(waiting)
     table = pa.table({"unit": total.units, "count": total.counts})
     order = pc.sort_indices(table, [("count", "descending"), ("unit", "ascending")])
     return Counts(total.units.take(order), total.counts[order.to_numpy()], total.sentences, total.longest)

@@ -3,9 +3,9 @@
 import json
 import os
 from collections.abc import Callable, Sequence, Sized
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -227,6 +227,9 @@ class PieceVocab(Vocab):
         length = [len(field) >> 7 * place & 127 | 128 * (place < 3) for place in range(_LENGTH_BYTES)]
         return self.model + _FIELD + bytes(length) + field
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.to_bytes(),)
+
     def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> PieceVocab:
         return PieceVocab(self.model, self.lowercase or lowercase, list(dict.fromkeys([*self.tags, *tags])))
 
@@ -243,3 +246,9 @@ class PieceVocab(Vocab):
         # SentencePiece, saving the file again, writes the length in fewer bytes.
         model = content[: content.rindex(_FIELD, 0, start)]
         return PieceVocab(model + content[start + size :], settings["lowercase"], settings["tags"])
+
+
+@lru_cache(maxsize=2)  # one for each side
+def _unpickled(content: bytes) -> PieceVocab | None:
+    """A Dask worker is sent the vocabulary with every shard, and so keeps the words that it has met."""
+    return PieceVocab.parse(content)
