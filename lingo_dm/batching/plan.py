@@ -7,6 +7,7 @@ import numpy as np
 
 from lingo_dm.batching.cutting import Budget, cut_by_count, cut_by_tokens, fewest_batches
 from lingo_dm.batching.mixing import Mix, generator
+from lingo_dm.core.arrays import kernel
 from lingo_dm.core.errors import LingoError
 from lingo_dm.vocab.framing import round_up
 
@@ -46,7 +47,7 @@ class Plan:
 
     @cached_property
     def _keys(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each pair's width and how much longer its source is: in 16 bits, which NumPy sorts by radix."""
+        """Each pair's width and how much longer its source is, in 16 bits where they fit."""
         src, tgt = (round_up(one, self.budget.multiple) for one in (self.src_lengths, self.tgt_lengths))
         longest = max(src.max(initial=0), tgt.max(initial=0))
         small: type[np.signedinteger] = np.int16 if longest < 2**15 else np.int32
@@ -87,13 +88,12 @@ class Plan:
 
     def _arrange(self, order: np.ndarray, number: int, steps: int) -> Epoch:
         random = generator(self.seed, number)
-        widths = self._keys[0][order]
-        histogram = np.bincount(widths)
+        histogram = np.bincount(self._keys[0].take(order))
         if self.budget.bucketing:
             # Pairs of one width are sorted by the difference between their sides: rising in one width
             # and falling in the next, so that a batch which spans both has little padding.
             signs = (-1) ** ((histogram > 0).cumsum() + number)
-            order = order[np.argsort(-widths, kind="stable")]
+            order = _sorted_by(order, self._keys[0], -1)
             stop = 0
             for width in np.flatnonzero(histogram)[::-1].tolist():  # one width at a time fits the cache
                 start, stop = stop, stop + histogram[width]
@@ -121,8 +121,7 @@ class Plan:
         self, rows: np.ndarray, width: int, sign: int, random: np.random.RandomState
     ) -> np.ndarray:
         """Pairs of one width, sorted by how much longer their source is, with ties shuffled."""
-        differences, shuffled = self._keys[1][rows] * sign, random.permutation(len(rows))
-        rows = rows[shuffled[np.argsort(differences[shuffled], kind="stable")]]
+        rows = _sorted_by(rows.take(random.permutation(len(rows))), self._keys[1], sign)
         batch = self._pairs_a_batch or self.budget.max_tokens // width
         if len(rows) < _FEW_BATCHES * batch:  # too few ties to vary the batches, so neighbours are swapped
             keys = np.arange(len(rows)) + random.uniform(0, min(batch, _REACH), len(rows))
@@ -145,3 +144,20 @@ class Plan:
             dtype=np.int64
         )
         return float(1 - real / padded)
+
+
+@kernel
+def _sorted_by(rows: np.ndarray, keys: np.ndarray, sign: int) -> np.ndarray:
+    """A stable counting sort of at least one row, by `sign * keys[row]`."""
+    own, ordered = np.empty(len(rows), keys.dtype), np.empty_like(rows)
+    for at in range(len(rows)):
+        own[at] = sign * keys[rows[at]]
+    lowest = np.int64(own.min())
+    places = np.zeros(own.max() - lowest + 2, np.int64)
+    for key in own:
+        places[key - lowest + 1] += 1
+    places = places.cumsum()
+    for at in range(len(rows)):
+        ordered[places[own[at] - lowest]] = rows[at]
+        places[own[at] - lowest] += 1
+    return ordered
