@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _CERTAIN = 3.0  # standard errors by which rows must beat their neighbours to be called aligned
+_LEAST_LEAD = 1.0  # nats a row over its neighbours; with less, a slip of 20 rows would not show
 _COPIED = 0.9  # of the rows; a list of names may well hold fewer copies
 _CHAINED = 0.25  # of the rows; dialogues of three turns already give twice as many
 # The pair score may fail to learn the words of a small corpus. If nearly all rows fit their own targets
@@ -85,6 +86,10 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
     disputed = mostly_noise and len(rows) < _ENOUGH_FOR_WORDS and tracking.evidence.noise < _FITTING
     noisy = mostly_noise and not disputed
 
+    sample = spread_out(len(rows), 20_000)
+    sample = sample[sides.informative[sample] & (sides.bins[1, sample] > 0)]
+    sampled = scores[sample]
+
     verdict: Verdict
     if _is_dialogue(tracking):
         verdict, suspects = "dialogue", []
@@ -95,23 +100,23 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
     elif noisy:
         verdict, suspects = "noisy", []
     else:
-        verdict = "aligned" if not disputed and certainty(margins(scores)) > _CERTAIN else "undecided"
+        lead = margins(sampled)
+        clear = certainty(lead) > _CERTAIN and lead.mean() >= _LEAST_LEAD
+        verdict = "aligned" if clear and not disputed else "undecided"
 
-    paired = spread_out(len(rows), 20_000)
-    paired = paired[sides.informative[paired] & (sides.bins[1, paired] > 0)]
-    mispaired = np.random.default_rng(0).permutation(paired)
-    few = spread_out(len(paired), 600)
-    anchors = _anchors(rows["src"], paired[few]), _anchors(rows["tgt"], paired[few])
+    mispaired = np.random.default_rng(0).permutation(sample)
+    few = sample[spread_out(len(sample), 300)]
+    anchors = _anchors(rows["src"], few), _anchors(rows["tgt"], few)
     return Diagnosis(
         verdict=verdict,
         rows=len(rows),
-        length_correlation=correlation(sides.bins[0, paired], sides.bins[1, paired]),
-        mispaired_length_correlation=correlation(sides.bins[0, paired], sides.bins[1, mispaired]),
+        length_correlation=correlation(sides.bins[0, sample], sides.bins[1, sample]),
+        mispaired_length_correlation=correlation(sides.bins[0, sample], sides.bins[1, mispaired]),
         anchor_agreement=_agreement(*anchors),
         mispaired_anchor_agreement=_agreement(anchors[0], anchors[1][::-1]),
         copied_rows=int(copied),
         suspects=suspects,
-        profile=_profile(scores),
+        profile=_profile(scores, rival_column(sampled)),
         noise=noise,
     )
 
@@ -134,13 +139,14 @@ def _is_dialogue(tracking: Tracking) -> bool:
         return False
     rows = 1 + spread_out(len(sides) - 2, 400)
 
-    def repeated(offset: int) -> np.ndarray:
+    def repeated(offset: int, rows: np.ndarray = rows) -> np.ndarray:
         src, tgt, _ = sides.words(rows, rows + offset)
         keys = [words.sentence_of_each_word() << 16 | words.hashes for words in (src, tgt)]
         missing = np.bincount(keys[1][~np.isin(keys[1], keys[0])] >> 16, minlength=len(rows))
         return (missing == 0) & (np.diff(tgt.starts) > 0)
 
-    chained, offset = max(((repeated(offset), offset) for offset in (-1, 1)), key=lambda each: each[0].sum())
+    offset = max((-1, 1), key=lambda offset: repeated(offset, rows[spread_out(len(rows), 60)]).sum())
+    chained = repeated(offset)
     if chained.mean() < _CHAINED or chained.sum() < 2 * repeated(0).sum():
         return False
     others = rows[~chained]
@@ -149,7 +155,7 @@ def _is_dialogue(tracking: Tracking) -> bool:
 
 def _anchors(column: pa.ChunkedArray, rows: np.ndarray) -> list[set[str]]:
     """The names and numbers of these rows, but for those in most rows, which agree in any pairing."""
-    anchors = [set(_NAME_OR_NUMBER.findall(text[:1000])) for text in take(column, rows).to_pylist()]
+    anchors = [set(_NAME_OR_NUMBER.findall(text[:300])) for text in take(column, rows).to_pylist()]
     counts = Counter(anchor for found in anchors for anchor in found)
     common = {anchor for anchor, count in counts.items() if 2 * count > max(len(rows), FEWEST_ROWS)}
     return [found - common for found in anchors]
@@ -160,13 +166,10 @@ def _agreement(src: list[set[str]], tgt: list[set[str]]) -> float:
     return sum(len(a & b) for a, b in pairs) / max(sum(min(len(a), len(b)) for a, b in pairs), 1)
 
 
-def _profile(scores: np.ndarray) -> list[ProfileBin]:
+def _profile(scores: np.ndarray, rival: int) -> list[ProfileBin]:
     edges = np.linspace(0, len(scores), min(_PROFILE_BINS, -(-len(scores) // 10)) + 1).astype(int)
-    columns = REACH, rival_column(scores)
-    return [
-        ProfileBin(start, stop, *(round(float(scores[start:stop, column].mean()), 3) for column in columns))
-        for start, stop in pairwise(edges.tolist())
-    ]
+    means = [np.add.reduceat(scores[:, column], edges[:-1]) / np.diff(edges) for column in (REACH, rival)]
+    return list(map(ProfileBin, edges[:-1].tolist(), edges[1:].tolist(), *np.round(means, 3).tolist(), strict=True))
 
 
 def _suspects(tracking: Tracking, files: list[tuple[str, str]]) -> list[SuspectRange]:

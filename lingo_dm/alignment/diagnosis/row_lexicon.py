@@ -22,6 +22,7 @@ _LEAST_G2 = 13.0  # Dunning's (1993) statistic: chance gives it to one pair of w
 _ENOUGH_SIGHTINGS = 200  # of a common word; the rest would teach nothing new
 _RAREST = 0.01  # rare words cluster, so a neighbouring row holds one this often whatever its frequency
 _SAME_SPELLING = 0.3  # how often a word that both sides use alike is carried over unchanged
+_FEW_WORDS = 6  # in a target: one sighting then says which of them a source word goes with
 _STEP = 1 / 16  # nats: weights are whole numbers of these
 
 # A set of 8 rows, as the bits of a byte, becomes eight 16-bit counters in two integers. One multiplication
@@ -32,6 +33,7 @@ _COUNTERS = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype("<u2").view("
 class Links(NamedTuple):
     """By source word, and then by first or second link."""
 
+    words: np.ndarray  # those that occur
     targets: np.ndarray
     hits: np.ndarray  # pairs that hold the link
     trials: np.ndarray  # pairs that hold the source word; for the second link, without the first
@@ -49,15 +51,13 @@ class RowLexicon(NamedTuple):
         chance = np.maximum(tgt_counts / (len(tgt) + 1), _RAREST)
         likeness = (np.minimum(src_counts, tgt_counts) + 1) / (np.maximum(src_counts, tgt_counts) + 1)
         spelt_alike = np.maximum(np.log(_SAME_SPELLING * likeness / chance), 0)
-        table = np.zeros((folds, HASHES, 5), np.uint16)
-        table[..., :2], table[..., 2:4] = np.arange(HASHES)[:, None], np.rint(spelt_alike / _STEP)[:, None]
+        unlinked = np.zeros((HASHES, 5), np.uint16)
+        unlinked[:, 0] = unlinked[:, 1] = np.arange(HASHES)
+        unlinked[:, 2] = unlinked[:, 3] = np.rint(spelt_alike / _STEP)
+        table, index = np.tile(unlinked, (folds, 1, 1)), _Index.of(src)
         for fold in range(folds):
-            _enter(
-                table[fold],
-                find_links(src, tgt, digests % folds != fold),
-                chance,
-                tgt_counts * (1 - 1 / folds),
-            )
+            links = _find_links(index, tgt, digests % folds != fold, _FEW_WORDS)
+            _enter(table[fold], links, chance, tgt_counts, 1 - 1 / folds)
         return cls(table)
 
     def score(self, src: Words, tgt: Words, digests: np.ndarray, first: int, scores: np.ndarray) -> None:
@@ -71,35 +71,48 @@ class RowLexicon(NamedTuple):
         return entries[:, 0], _STEP * entries[:, 2]
 
 
-def find_links(src: Words, tgt: Words, used: np.ndarray) -> Links:
+class _Index(NamedTuple):
+    """Word i stands in `sentences[starts[i]:starts[i + 1]]`."""
+
+    words: np.ndarray
+    starts: np.ndarray
+    sentences: np.ndarray
+
+    @classmethod
+    def of(cls, side: Words) -> _Index:
+        counts = np.bincount(side.hashes)
+        words = np.flatnonzero(counts)
+        order = np.argsort(side.hashes, kind="stable")
+        return cls(words, np.append(0, np.cumsum(counts[words])), side.sentence_of_each_word()[order])
+
+
+def association(src: Words, tgt: Words) -> float:
+    """How strongly the words of these pairs go together, in G²."""
+    return float(_find_links(_Index.of(src), tgt, np.ones(len(src), bool), 0).strengths.sum())
+
+
+def _find_links(src: _Index, tgt: Words, used: np.ndarray, few_words: int) -> Links:
     """The links that the `used` pairs show."""
-    sentences = src.sentence_of_each_word()
-    words, sentences = src.hashes[used[sentences]], sentences[used[sentences]]
-    starts = np.concatenate([[0], np.cumsum(np.bincount(words, minlength=HASHES))])
-    shares = np.bincount(tgt.hashes[np.repeat(used, np.diff(tgt.starts))], minlength=HASHES) / (
-        used.sum() + 1
-    )
-    targets, hits, trials = np.zeros((3, HASHES, 2), np.int32)
-    links = Links(targets, hits, trials, np.zeros((HASHES, 2)))
-    scratch = (
-        np.zeros(HASHES, np.int32),
-        np.zeros(HASHES + 1, np.uint16),
-        np.zeros(2 * _ENOUGH_SIGHTINGS, np.int64),
-    )
-    _link(starts, sentences[np.argsort(words, kind="stable")], tgt, shares, used.sum(), scratch, links)
+    targets, hits, trials = np.zeros((3, len(src.words), 2), np.int32)
+    links = Links(src.words, targets, hits, trials, np.zeros((len(src.words), 2)))
+    totals, counts = np.zeros((2, HASHES), np.int32)
+    scratch = totals, counts, np.zeros(HASHES + 1, np.uint16), np.zeros(len(used), np.int64)
+    _link(src, tgt, used, few_words, scratch, links)
     return links
 
 
-def _enter(table: np.ndarray, links: Links, chance: np.ndarray, tgt_counts: np.ndarray) -> None:
-    """Write one fold's links over the entries for same spelling."""
-    words = np.flatnonzero(links.strengths[:, 0])
-    targets, hits, trials, strengths = (field[words] for field in links)
+def _enter(table: np.ndarray, links: Links, chance: np.ndarray, tgt_counts: np.ndarray, share: float) -> None:
+    """Write the links from this share of the pairs over the entries for same spelling."""
+    found = np.flatnonzero(links.strengths[:, 0])
+    words, targets, hits, trials, strengths = (field[found] for field in links)
     linked = strengths > 0
     # A link was picked for its many hits, so one of them is taken back.
     q = chance[targets] * linked
     p = np.maximum((hits - 0.5) / (trials + 1.5), q)
     # Several source words may stand for one target word (a compound, letter triples), and share its weight.
-    sharing = np.bincount(targets.ravel(), hits.ravel(), HASHES)[targets] / np.maximum(tgt_counts[targets], 1)
+    sharing = np.bincount(targets.ravel(), hits.ravel(), HASHES)[targets] / np.maximum(
+        share * tgt_counts[targets], 1
+    )
     weight = 1 / np.maximum(sharing[:, :1], 1) / _STEP
     absent = np.log((1 - p) / (1 - q))
     present = np.log((p + 1e-9) / (q + 1e-9))
@@ -129,42 +142,50 @@ def _g2(both: float, src: float, tgt: float, pairs: float) -> float:
 
 @kernel
 def _link(
-    starts: np.ndarray,
-    sentences: np.ndarray,
-    tgt: Words,
-    shares: np.ndarray,
-    pairs: int,
-    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
-    links: Links,
+    src: _Index, tgt: Words, used: np.ndarray, few_words: int, scratch: tuple[np.ndarray, ...], links: Links
 ) -> None:
     """Word by word of the source, count the target words of the pairs that it stands in."""
-    (tgt_hashes, tgt_starts), (counts, touched, sightings) = tgt, scratch
-    for word in range(HASHES):
-        trials, stride = 0, max((starts[word + 1] - starts[word]) // _ENOUGH_SIGHTINGS, 1)
-        for at in range(starts[word], starts[word + 1], stride):
-            sightings[trials] = sentences[at]
+    (_, starts, sentences), (tgt_hashes, tgt_starts), (totals, counts, touched, sightings) = src, tgt, scratch
+    pairs = 0
+    for sentence in range(len(used)):
+        pairs += used[sentence]
+        for at in range(np.uint64(tgt_starts[sentence]), np.uint64(tgt_starts[sentence + 1])):
+            totals[tgt_hashes[at]] += used[sentence]
+    per_pair = 1 / (pairs + 1)
+    for word in range(len(starts) - 1):
+        seen = 0
+        for at in range(starts[word], starts[word + 1]):
+            sightings[seen] = sentences[at]
+            seen += used[sentences[at]]
+        trials, stride = 0, max(seen // _ENOUGH_SIGHTINGS, 1)
+        for at in range(0, seen, stride):
+            sightings[trials] = sightings[at]
             trials += 1
         for link in range(2):
-            if trials < 2:
+            least = (
+                1 if trials and tgt_starts[sightings[0] + 1] - tgt_starts[sightings[0]] <= few_words else 2
+            )
+            if trials < least:
                 break
             touches = 0
-            for sentence in sightings[:trials]:
-                for other in tgt_hashes[tgt_starts[sentence] : tgt_starts[sentence + 1]]:
+            for sighting in range(trials):
+                sentence = sightings[sighting]
+                for at in range(np.uint64(tgt_starts[sentence]), np.uint64(tgt_starts[sentence + 1])):
+                    other = tgt_hashes[at]
                     touched[np.uint64(touches)] = other
                     touches += counts[other] == 0
                     counts[other] += 1
             best, hits, strongest = 0, 0, _LEAST_G2
             for other in touched[:touches]:
                 count, counts[other] = counts[other], 0
-                excess = count - trials * shares[other]
+                if count < least:
+                    continue
+                share = totals[other] * per_pair
+                excess = count - trials * share
                 # Pearson's statistic is the larger of the two here, and spares most of the logarithms.
-                if (
-                    count > 1
-                    and excess > 0
-                    and 2 * excess**2 > strongest * (count - excess) * (1 - shares[other])
-                ):
+                if excess > 0 and 2 * excess**2 > strongest * (count - excess) * (1 - share):
                     sampled = pairs / stride
-                    strength = _g2(float(count), float(trials), max(shares[other] * sampled, count), sampled)
+                    strength = _g2(float(count), float(trials), max(share * sampled, count), sampled)
                     if strength > strongest:
                         best, hits, strongest = other, count, strength
             if not hits:
@@ -172,10 +193,10 @@ def _link(
             links.targets[word, link], links.hits[word, link] = best, hits * stride
             links.trials[word, link], links.strengths[word, link] = trials * stride, strongest
             lacking = 0
-            for sentence in sightings[:trials]:
-                found = False
-                for other in tgt_hashes[tgt_starts[sentence] : tgt_starts[sentence + 1]]:
-                    found |= other == best
+            for sighting in range(0 if link else trials):
+                sentence, found = sightings[sighting], False
+                for at in range(np.uint64(tgt_starts[sentence]), np.uint64(tgt_starts[sentence + 1])):
+                    found |= tgt_hashes[at] == best
                 sightings[lacking] = sentence
                 lacking += not found
             trials = lacking

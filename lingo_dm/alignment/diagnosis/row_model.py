@@ -3,17 +3,16 @@
 Scores are log likelihood ratios in nats, translation against chance, so 0 stands for no evidence.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, RowLexicon
-from lingo_dm.alignment.diagnosis.word_hashes import Words, hash_words
-from lingo_dm.alignment.features.lengths import PER_E_FOLD, USUAL_SPREAD, LengthModel, length_bins
-from lingo_dm.alignment.features.measures import lengths_of
-from lingo_dm.alignment.features.sampling import take
+from lingo_dm.alignment.diagnosis.sides import Sides
+from lingo_dm.alignment.diagnosis.terse_model import Candidates, TerseModel
+from lingo_dm.alignment.diagnosis.word_hashes import hash_words
+from lingo_dm.alignment.features.lengths import PER_E_FOLD, USUAL_SPREAD, LengthModel
+from lingo_dm.alignment.features.sampling import spread_out
 from lingo_dm.core.arrays import kernel
 from lingo_dm.core.workers import open_executor
 
@@ -22,34 +21,11 @@ _WORD_WEIGHT = 0.9  # words come in phrases, so they are not counted in full
 _SOFTENING = 8.0  # nats, past which a score grows as its square root: so does its error
 _WIDEST_SPREAD = 0.25  # of length ratios; past this, the pairs are no translations
 _LENGTH_WINDOW = 32  # rows over which lengths must vary to count
-_REPEAT_WINDOW = 500  # rows within which a repeated pair counts once
 _ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths agree
 _CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
 _FOLD_BUDGET = 400_000  # words that all folds learn from together; a small corpus affords more folds
-
-
-@dataclass(frozen=True)
-class Sides:
-    """A ROWS table, with what is known of its rows before anything is learnt."""
-
-    rows: pa.Table
-    measures: np.ndarray
-    bins: np.ndarray  # of lengths, by (side, row)
-    informative: np.ndarray  # the source is not empty, not copied among the targets, and no repeat
-
-    @classmethod
-    def of(cls, rows: pa.Table, measures: np.ndarray) -> Sides:
-        measures, informative = np.require(measures, np.uint32, ["C", "W"]), np.zeros(len(rows), bool)
-        _mark_informative(np.asarray(measures), np.full(1 << 16, -_REPEAT_WINDOW), informative)
-        return cls(rows, measures, length_bins(lengths_of(measures.T)).astype(np.int16, "C"), informative)
-
-    def __len__(self) -> int:
-        return len(self.measures)
-
-    def words(self, src: np.ndarray, tgt: np.ndarray) -> tuple[Words, Words, np.ndarray]:
-        """Of these source rows and these target rows, with the digests of the sources."""
-        texts = take(self.rows["src"], src), take(self.rows["tgt"], tgt)
-        return hash_words(texts[0]), hash_words(texts[1]), self.measures[src, 0] >> 16
+_TERSE_SAMPLE = 1500  # rows: a hundred for each weight of the model
+FEWEST_TERSE = 40  # rows; fewer are judged like sentences
 
 
 class RowModel(NamedTuple):
@@ -59,6 +35,7 @@ class RowModel(NamedTuple):
     lexicon: RowLexicon
     length_scores: np.ndarray  # by (source bin, target bin)
     length_weights: np.ndarray  # by row: 0 where lengths say nothing
+    terse: TerseModel | None = None
 
     @classmethod
     def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> RowModel:
@@ -72,9 +49,38 @@ class RowModel(NamedTuple):
             lengths = lengths.refit(*bins, weights)
             lengths = LengthModel(lengths.shift, min(lengths.spread, _WIDEST_SPREAD))
         weights = _length_weights(sides, max(lengths.spread, USUAL_SPREAD))
-        return cls(
+        model = cls(
             sides, RowLexicon.learn(*words, folds), lengths.log_ratios(*bins).astype(np.float32), weights
         )
+        return model._replace(terse=model._learn_terse(src, tgt))
+
+    def _learn_terse(self, src: np.ndarray, tgt: np.ndarray) -> TerseModel | None:
+        terse = np.flatnonzero(self.sides.is_terse(src) & (tgt >= REACH) & (tgt < len(self.sides) - REACH))
+        if len(terse) < FEWEST_TERSE:
+            return None
+        terse = terse[spread_out(len(terse), _TERSE_SAMPLE)]
+        # Neighbours at every distance, so that those which a slip makes true partners are few.
+        src, tgt = src[terse], tgt[terse, None] + np.outer(1 + np.arange(len(terse)) % REACH, [0, -1, 1])
+        words = self.word_scores(np.repeat(src, 3), tgt.ravel()).reshape(tgt.shape)
+        return TerseModel.learn(self._candidates(src, tgt, words))
+
+    def _candidates(self, src: np.ndarray, tgt: np.ndarray, word_scores: np.ndarray) -> Candidates:
+        bins = self.sides.bins
+        lengths = self.length_scores[bins[0, src, None], bins[1].take(tgt, mode="clip")]
+        scores = np.stack([word_scores, lengths * self.length_weights[src, None]], axis=2)
+        return Candidates.of(self.sides, src, tgt, scores)
+
+    def pair_scores(
+        self, src: np.ndarray, tgt: np.ndarray, by_surface: np.ndarray | bool = True
+    ) -> np.ndarray:
+        """Like `word_scores`, but a terse row is judged by all that it shows, where `by_surface` allows."""
+        scores = self.word_scores(src, tgt)
+        terse = by_surface & self.sides.is_terse(src) & (tgt >= 0) & (tgt < len(self.sides))
+        if self.terse and terse.any():
+            scores[terse] = self.terse.score(
+                self._candidates(src[terse], tgt[terse, None], scores[terse, None])
+            )[:, 0]
+        return scores
 
     def word_scores(self, src: np.ndarray, tgt: np.ndarray) -> np.ndarray:
         """By pair of rows, from words alone. A target past either end scores 0."""
@@ -103,10 +109,18 @@ class RowModel(NamedTuple):
         in_reach = np.convolve(read, np.ones(BAND, bool))[max(targets.start - low, 0) :]
         src = hash_words(sides.rows["src"][sources], read & sides.informative[sources])
         tgt = hash_words(sides.rows["tgt"][targets], in_reach[: targets.stop - targets.start])
-        self.lexicon.score(src, tgt, sides.measures[sources, 0] >> 16, start + offset - targets.start, scores)
+        self.lexicon.score(src, tgt, sides.digests(sources), start + offset - targets.start, scores)
+        terse = read & sides.informative[sources] & sides.is_terse(sources)
+        rows, words = start + np.flatnonzero(terse), _WORD_WEIGHT * scores[terse]
         _combine(
             scores, start, offset, sides.bins, sides.informative, self.length_scores, self.length_weights
         )
+        if self.terse and len(rows):
+            partners = rows[:, None] + offset + np.arange(-REACH, REACH + 1)
+            filled = (
+                (partners >= 0) & (partners < len(sides)) & (sides.bins[1].take(partners, mode="clip") > 0)
+            )
+            scores[terse] = self.terse.score(self._candidates(rows, partners, words)) * filled
 
     def _doubtful(self, start: int, count: int, offset: int, share: float) -> np.ndarray:
         """The rows whose words are read: the `share` whose lengths agree least, and all that are in doubt."""
@@ -169,17 +183,3 @@ def _combine(
         for column in range(BAND):
             score = (scores[at, column] - common) * trust
             scores[at, column] = score / np.sqrt(np.float32(1) + abs(score) * np.float32(1 / _SOFTENING))
-
-
-@kernel
-def _mark_informative(measures: np.ndarray, last_seen: np.ndarray, informative: np.ndarray) -> None:
-    for row in range(len(measures)):
-        src, tgt = measures[row, 0], measures[row, 1]
-        slot = ((src >> 16) + 31 * (tgt >> 16) + src) & 0xFFFF
-        earlier, last_seen[slot] = last_seen[slot], row
-        if row - earlier < _REPEAT_WINDOW and measures[earlier, 0] == src and measures[earlier, 1] == tgt:
-            continue
-        copied = False
-        for other in range(max(row - REACH, 0), min(row + REACH + 1, len(measures))):
-            copied |= measures[other, 1] == src
-        informative[row] = src & 0xFFFF != 0 and not copied

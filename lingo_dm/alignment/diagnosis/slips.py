@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +17,17 @@ from lingo_dm.alignment.diagnosis.offsets import (
     with_noise,
 )
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
-from lingo_dm.alignment.diagnosis.row_model import RowModel, Sides
+from lingo_dm.alignment.diagnosis.row_model import RowModel
+from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.features.measures import lengths_of
 
 # The first two are in nats, on top of the log of the number of rows: each row is a chance of a false alarm.
 _SLIP = 7.0  # odds of 1,000 to 1 on a whole corpus; the clean ones of the benchmark stay below it
 _UNRELATED = 16.0  # more than for a slip, since no better partner bears the finding out
 _SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which chance seldom gives
-_FAINT_SUPPORT = 3.0  # once a slip is proven: a false alarm then costs a few rows, and not the verdict
+_FAINT = 4.0  # nats: the least gain of a slip that is tested together with others
+_FAINT_SUPPORT = 2.0  # for its own pairs: a false one costs a few rows, and not the verdict
+_POOLED = 4.6  # odds of 100 to 1 for all faint slips together, since the test is run once for each file
 _LINE_COST = 1.5  # nats for each line of offset after the first: lines are mostly lost one at a time
 _LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
 _LONG_RUN = 500  # rows; not even repeated text fits a wrong offset for so long
@@ -110,27 +113,37 @@ def _in_slip(run: Run) -> bool:
 
 
 def _with_fainter_slips(evidence: Evidence, runs: list[Run]) -> list[Run]:
-    """A file with a proven short slip is no longer presumed clean, so others need only beat its own rate."""
+    """Short slips that prove too little one by one. A file with one is likely to have more.
+
+    So they are tested together, with those that are proven: whether the file slips at their rate.
+    """
     proven = sum(0 < abs(run.offset or 0) <= REACH and run.size < PROBE for run in runs)
+    found = [each for run in runs if run.offset == 0 for each in _faint_slips(evidence, run)]
+    if not found:
+        return runs
+    gains, rows = np.sort([gain for gain, _ in found])[::-1], runs[-1].stop - runs[0].start
+    counts = np.arange(1, len(gains) + 1)
+    # Each slip pays for its place among the rows, and 1 nat more: by chance, the best few average that much.
+    odds = np.cumsum(gains) - counts * (np.log(rows / counts) + 1)
+    if odds.max() >= _POOLED + np.log(len(evidence.scores) / rows):
+        proven += counts[odds.argmax()]
     if not proven:
         return runs
-    rarity = np.log((runs[-1].stop - runs[0].start) / proven)
-    found = []
-    for run in runs:
-        if run.offset != 0 or run.size <= 2 * REACH:
-            found.append(run)
-            continue
-        # The margins keep a slip's targets within the run.
-        start, stop = run.start + REACH, run.stop - REACH
-        likeliest = best_runs(evidence.scores[start:stop], np.full(stop - start, rarity / 2, np.float32))
-        row = run.start
-        for _, group in groupby(likeliest, _in_slip):
-            chain = [Run(start + first, start + last, offset) for first, last, offset in group]
-            if _gain(evidence, chain, _FAINT_SUPPORT) >= rarity:
-                found += [Run(row, chain[0].start, 0), *chain]
-                row = chain[-1].stop
-        found.append(Run(row, run.stop, 0))
-    return found
+    edges = {run.start: run.offset for run in runs}
+    for gain, chain in found:
+        if gain >= np.log(rows / proven):
+            edges |= {run.start: run.offset for run in chain} | {chain[-1].stop: 0}
+    return [Run(start, stop, edges[start]) for start, stop in pairwise([*sorted(edges), runs[-1].stop])]
+
+
+def _faint_slips(evidence: Evidence, run: Run) -> Iterator[tuple[float, list[Run]]]:
+    """The chains of runs that could be slips within a run at offset 0, each after its gain."""
+    start, stop = run.start + REACH, run.stop - REACH  # the margins keep a slip's targets within the run
+    scores = evidence.scores[start : max(start, stop)]
+    for _, group in groupby(best_runs(scores, np.full(len(scores), _FAINT / 2, np.float32)), _in_slip):
+        chain = [Run(start + first, start + last, offset) for first, last, offset in group]
+        if (gain := _gain(evidence, chain, _FAINT_SUPPORT)) >= _FAINT:
+            yield gain, chain
 
 
 def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap: bool = False) -> float:

@@ -8,14 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, best_runs, with_noise
-from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, find_links
-from lingo_dm.alignment.diagnosis.row_model import RowModel, Sides
+from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, association
+from lingo_dm.alignment.diagnosis.row_model import FEWEST_TERSE, RowModel
+from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan, proven_runs
+from lingo_dm.alignment.diagnosis.terse_model import Candidates, TerseModel
 from lingo_dm.alignment.features.measures import lengths_of
 from lingo_dm.alignment.features.sampling import spread_out
 
 FEWEST_ROWS = 20  # that carry evidence; with fewer nothing can be learnt, and no row is suspected
 _TRAINING_LETTERS = 1_000_000  # on one side: about 20,000 short sentences; more would hardly help
+_SHORT_SENTENCE = 60  # letters
 _TRIAL_LETTERS = 100_000  # from which each first offset is tried
 _CLEAR_LEAD, _CHANCE_ASSOCIATION = 3, 1000  # in G²; rows that lead by this much spare the other trials
 _ROUNDS = 3  # at most; each search starts from the last, and the second seldom changes anything
@@ -76,9 +79,12 @@ def _offsets_at(runs: list[Run], rows: np.ndarray) -> np.ndarray:
 
 
 def _sample_rows(sides: Sides, letters: int) -> np.ndarray:
-    """Source rows that hold about so many letters."""
-    lengths = lengths_of(sides.measures[spread_out(len(sides), 1000), 0]).clip(20, 500)
-    return spread_out(len(sides), letters * len(lengths) // int(lengths.sum() + 1))
+    """Source rows that hold about so many letters, or fewer where lines are long."""
+    length = lengths_of(sides.measures[spread_out(len(sides), 1000), 0]).clip(20, 500).sum() / max(
+        min(len(sides), 1000), 1
+    )
+    # Learning from a line takes the square of its length, and a long line needs only a small dictionary.
+    return spread_out(len(sides), int(letters / (length + 1) / np.clip(length / _SHORT_SENTENCE, 1, 3)))
 
 
 def _sample_pairs(sides: Sides, runs: list[Run], letters: int) -> tuple[np.ndarray, np.ndarray]:
@@ -97,14 +103,22 @@ def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
     """The offset at which words go together most: a line lost early leaves few rows in step to learn from."""
 
     @cache
-    def association(offset: int) -> float:
+    def by_words(offset: int) -> float:
         src, tgt, _ = sides.words(*_sample_pairs(sides, [Run(0, len(sides), offset)], _TRIAL_LETTERS))
-        return float(find_links(src, tgt, np.ones(len(src), bool)).strengths.sum())
+        return association(src, tgt)
 
     longest = max(spans, key=lambda span: span.stop - span.start, default=FileSpan(0, 0, 0))
-    if not longest.extra_lines and association(0) > _CLEAR_LEAD * association(1) + _CHANCE_ASSOCIATION:
+    if not longest.extra_lines and by_words(0) > _CLEAR_LEAD * by_words(1) + _CHANCE_ASSOCIATION:
         return 0
-    return max(dict.fromkeys([0, longest.extra_lines, *range(-REACH, REACH + 1)]), key=association)
+    offsets = list(dict.fromkeys([0, longest.extra_lines, *range(-REACH, REACH + 1)]))
+    fits, src = np.array([by_words(offset) for offset in offsets]), _sample_rows(sides, _TRIAL_LETTERS)
+    src = src[sides.informative[src] & sides.is_terse(src)]
+    if len(src) >= FEWEST_TERSE:
+        pairs = Candidates.of(
+            sides, src, src[:, None] + offsets, np.zeros((len(src), len(offsets), 2), np.float32)
+        )
+        fits += 2 * TerseModel.prior().score(pairs).sum(axis=0)  # G² is twice a log likelihood ratio
+    return offsets[fits.argmax()]
 
 
 def _follow(model: RowModel, costs: np.ndarray) -> tuple[Evidence, list[Run]]:

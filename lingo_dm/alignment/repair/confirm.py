@@ -2,9 +2,11 @@
 
 Lengths have no say, since they helped to choose, and in sorted text they agree with any choice.
 Pairs are judged in groups that follow each other at one offset, as one short pair shows too little.
+Terse rows have too few words. Their other signs count in a group so long that each half can check the other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -48,7 +50,7 @@ def confirmed(
         kept[rows[:count]] = False
     partners = np.where(kept, partners, -1)
     short = [group for span in spans for group in _strays(partners, span)]
-    for (rows, _), scores in zip(short, _word_scores(evidence.model, short), strict=True):
+    for (rows, _), scores in zip(short, _scores(evidence.model.word_scores, short), strict=True):
         kept[rows] = (scores > 0) & (np.count_nonzero(scores > 0) >= _FEWEST)
     return kept
 
@@ -88,13 +90,15 @@ def _strays(partners: np.ndarray, span: FileSpan) -> Iterator[tuple[np.ndarray, 
             yield from ((rows, offset) for rows, offset, _, _ in groups if offset not in (0, before))
 
 
-def _word_scores(model: RowModel, groups: list[tuple[np.ndarray, int]]) -> list[np.ndarray]:
+def _scores(
+    score: Callable[[np.ndarray, np.ndarray], np.ndarray], groups: list[tuple[np.ndarray, int]]
+) -> list[np.ndarray]:
     """For each (source rows, offset), all in one pass."""
     if not groups:
         return []
     src = np.concatenate([rows for rows, _ in groups])
     tgt = np.concatenate([rows + offset for rows, offset in groups])
-    return np.split(model.word_scores(src, tgt), np.cumsum([len(rows) for rows, _ in groups])[:-1])
+    return np.split(score(src, tgt), np.cumsum([len(rows) for rows, _ in groups])[:-1])
 
 
 def _beat_the_old_pairs(evidence: Evidence, groups: list[tuple[np.ndarray, int]]) -> list[bool]:
@@ -104,8 +108,9 @@ def _beat_the_old_pairs(evidence: Evidence, groups: list[tuple[np.ndarray, int]]
     that offset by themselves: whichever half is taken to have chosen it, the other confirms it.
     """
     samples = [(rows[spread_out(len(rows), _CHECKED)], offset) for rows, offset in groups]
-    new = _word_scores(evidence.model, samples)
-    old = _word_scores(evidence.model, [(rows, 0) for rows, _ in samples])
+    sizes = np.array([len(rows) for rows, _ in samples], int)
+    score = partial(evidence.model.pair_scores, by_surface=np.repeat(sizes >= _HALVED, sizes))
+    new, old = _scores(score, samples), _scores(score, [(rows, 0) for rows, _ in samples])
     verdicts = []
     for (rows, offset), *both in zip(samples, new, old, strict=True):
         proposed, standing = (with_noise(scores, evidence.noise) for scores in both)
@@ -123,8 +128,8 @@ def _uncertain_pairs(model: RowModel, ends: list[tuple[np.ndarray, int, int]]) -
     counts, pending, reach = np.zeros(len(ends), int), list(range(len(ends))), _FIRST_REACH
     while pending:
         unsettled = [ends[end] for end in pending]
-        own = _word_scores(model, [(rows[:reach], offset) for rows, offset, _ in unsettled])
-        rival = _word_scores(model, [(rows[:reach], beyond) for rows, _, beyond in unsettled])
+        own = _scores(model.pair_scores, [(rows[:reach], offset) for rows, offset, _ in unsettled])
+        rival = _scores(model.pair_scores, [(rows[:reach], beyond) for rows, _, beyond in unsettled])
         for end, gains in zip(pending, map(np.subtract, own, rival, strict=True), strict=True):
             totals = np.append(0, np.cumsum(gains))
             lowest = np.minimum.accumulate(totals)
