@@ -12,10 +12,11 @@ import pyarrow as pa
 from lingo_dm.alignment.diagnosis.offsets import Run
 from lingo_dm.alignment.diagnosis.result import NOISY, Diagnosis, ProfileBin, Sample, SuspectRange, Verdict
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
-from lingo_dm.alignment.diagnosis.slips import FileSpan, certainty, correlation, margins, rival_column
+from lingo_dm.alignment.diagnosis.slips import FileSpan, margins, rival_column
 from lingo_dm.alignment.diagnosis.tracking import FEWEST_ROWS, Tracking, track_offsets
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
 from lingo_dm.alignment.features.sampling import spread_out, take
+from lingo_dm.alignment.features.statistics import CERTAIN, certainty, correlation
 from lingo_dm.alignment.scoring import NoiseEstimate, estimate_noise
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import ROWS
@@ -24,7 +25,6 @@ from lingo_dm.core.workers import open_executor
 if TYPE_CHECKING:
     import pandas as pd
 
-_CERTAIN = 3.0  # standard errors by which rows must beat their neighbours to be called aligned
 _LEAST_LEAD = 1.0  # nats a row over its neighbours; with less, a slip of 20 rows would not show
 _COPIED = 0.9  # of the rows; a list of names may well hold fewer copies
 _CHAINED = 0.25  # of the rows; dialogues of three turns already give twice as many
@@ -101,7 +101,7 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
         verdict, suspects = "noisy", []
     else:
         lead = margins(sampled)
-        clear = certainty(lead) > _CERTAIN and lead.mean() >= _LEAST_LEAD
+        clear = certainty(lead) > CERTAIN and lead.mean() >= _LEAST_LEAD
         verdict = "aligned" if clear and not disputed else "undecided"
 
     mispaired = np.random.default_rng(0).permutation(sample)
@@ -125,7 +125,7 @@ def _is_scattered(suspects: list[SuspectRange], scores: np.ndarray) -> bool:
     """Whether these ranges are only the stretches between the few translations of a noisy corpus."""
     if any(suspect.offset or suspect.extra_lines for suspect in suspects):
         return False
-    return certainty(margins(scores[suspects[0].start : suspects[-1].stop])) > _CERTAIN
+    return certainty(margins(scores[suspects[0].start : suspects[-1].stop])) > CERTAIN
 
 
 def _is_dialogue(tracking: Tracking) -> bool:
@@ -150,7 +150,7 @@ def _is_dialogue(tracking: Tracking) -> bool:
     if chained.mean() < _CHAINED or chained.sum() < 2 * repeated(0).sum():
         return False
     others = rows[~chained]
-    return certainty(scores[others, REACH + offset] - scores[others, REACH]) < _CERTAIN
+    return certainty(scores[others, REACH + offset] - scores[others, REACH]) < CERTAIN
 
 
 def _anchors(column: pa.ChunkedArray, rows: np.ndarray) -> list[set[str]]:

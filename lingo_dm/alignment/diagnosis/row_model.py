@@ -9,7 +9,7 @@ import numpy as np
 
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, RowLexicon
 from lingo_dm.alignment.diagnosis.sides import Sides
-from lingo_dm.alignment.diagnosis.terse_model import Candidates, TerseModel
+from lingo_dm.alignment.diagnosis.terse_model import Candidates, TerseModel, above_chance
 from lingo_dm.alignment.diagnosis.word_hashes import hash_words
 from lingo_dm.alignment.features.lengths import PER_E_FOLD, USUAL_SPREAD, LengthModel
 from lingo_dm.alignment.features.sampling import spread_out
@@ -120,7 +120,10 @@ class RowModel(NamedTuple):
             filled = (
                 (partners >= 0) & (partners < len(sides)) & (sides.bins[1].take(partners, mode="clip") > 0)
             )
-            scores[terse] = self.terse.score(self._candidates(rows, partners, words)) * filled
+            # A source that stands many times in a row meets the same targets again and again.
+            repeats = (sides.measures[(partners - offset).clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]).sum(axis=1)
+            weights = filled * np.minimum(2 / repeats, 1)[:, None]
+            scores[terse] = weights * above_chance(self.terse.score(self._candidates(rows, partners, words)))
 
     def _doubtful(self, start: int, count: int, offset: int, share: float) -> np.ndarray:
         """The rows whose words are read: the `share` whose lengths agree least, and all that are in doubt."""

@@ -20,6 +20,7 @@ from lingo_dm.alignment.diagnosis.row_lexicon import REACH
 from lingo_dm.alignment.diagnosis.row_model import RowModel
 from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.features.measures import lengths_of
+from lingo_dm.alignment.features.statistics import certainty, correlation
 
 # The first two are in nats, on top of the log of the number of rows: each row is a chance of a false alarm.
 _SLIP = 7.0  # odds of 1,000 to 1 on a whole corpus; the clean ones of the benchmark stay below it
@@ -233,15 +234,3 @@ def rival_column(scores: np.ndarray) -> int:
 def margins(scores: np.ndarray) -> np.ndarray:
     """By row: how much better it fits its own target than that neighbour."""
     return scores[:, REACH] - scores[:, rival_column(scores)]
-
-
-def certainty(differences: np.ndarray) -> float:
-    """By how many standard errors these differences are above 0."""
-    return float(differences.sum() / np.sqrt(np.square(differences).sum() + 1))
-
-
-def correlation(first: np.ndarray, second: np.ndarray) -> float:
-    """Pearson's r, or 0 where there is none."""
-    if len(first) < 2 or not (np.ptp(first) and np.ptp(second)):
-        return 0.0
-    return float(np.corrcoef(first, second)[0, 1])

@@ -11,6 +11,7 @@ import numpy as np
 from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.diagnosis.surface import TRAITS, Surface, read_surface
 from lingo_dm.alignment.features.lengths import PER_E_FOLD
+from lingo_dm.alignment.features.statistics import CERTAIN, certainty
 from lingo_dm.core.arrays import kernel
 
 _FOLDS = 4
@@ -65,8 +66,11 @@ class TerseModel(NamedTuple):
         return cls(np.zeros((TRAITS, 2)), np.tile(_PRIOR, (_FOLDS, 1)).astype(np.float32))
 
     @classmethod
-    def learn(cls, pairs: Candidates) -> TerseModel:
-        """From sources whose first target is their own, and whose others are neighbours'."""
+    def learn(cls, pairs: Candidates) -> TerseModel | None:
+        """From sources whose first target is their own. None if those show no sign of being translations."""
+        scores = cls.prior().score(pairs)
+        if certainty(scores[:, 0] - scores[:, 1:].mean(axis=1)) < CERTAIN:
+            return None
         counts = [
             np.unpackbits(traits.view(np.uint8), bitorder="little").reshape(-1, TRAITS).sum(axis=0) + 1
             for traits in (pairs.src.traits, pairs.tgt.traits[pairs.partners[:, 0]])
@@ -87,6 +91,16 @@ class TerseModel(NamedTuple):
         return np.einsum(
             "rcf,rf->rc", pairs.features(self.trait_weights), self.weights[pairs.digests % _FOLDS]
         )
+
+
+def above_chance(scores: np.ndarray) -> np.ndarray:
+    """By (source, column), less what a wrong target gets, where its odds are not 1 on average as they should be.
+
+    They are more among near-duplicates, and in a passage unlike the rows that the model learnt from.
+    """
+    odds = np.exp(np.sort(scores.clip(max=30), axis=1)[:, :-1])
+    wrong = (odds.sum(axis=1) + odds[:, -1]) / scores.shape[1]  # the runner-up stands in for the best
+    return scores - np.log(np.maximum(wrong, 1))[:, None]
 
 
 def _relative_lengths(bins: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -39,6 +39,7 @@ def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
     costs = np.full(len(rows), BREAK_COST, np.float32)
     costs[_starts(rows["doc"])] /= 2  # documents slip whole
     probes = spread_out(len(rows), 1000)
+    terse = sides.is_terse(probes)
     runs = [Run(0, len(rows), _first_offset(sides, spans))]
     for _ in range(_ROUNDS):
         model = RowModel.learn(sides, *_sample_pairs(sides, runs, _TRAINING_LETTERS))
@@ -46,7 +47,9 @@ def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
         files = proven_runs(evidence, found, spans)
         old, runs = _offsets_at(runs, probes), [run for _, file_runs in files for run in file_runs]
         new = _offsets_at(runs, probes)
-        if np.sum((old != new) & ~np.isnan(new)) <= _SETTLED * len(probes):
+        moved = (old != new) & ~np.isnan(new)
+        # Terse rows have a model of their own, and in sorted text they all lie at one end.
+        if moved.sum() <= _SETTLED * len(probes) and moved[terse].sum() <= max(_SETTLED * terse.sum(), 10):
             break
     return Tracking(evidence, files)
 

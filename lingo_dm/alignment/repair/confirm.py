@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from lingo_dm.alignment.diagnosis.offsets import with_noise
 from lingo_dm.alignment.diagnosis.row_model import RowModel
-from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan, certainty
+from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan
 from lingo_dm.alignment.features.sampling import spread_out, take
+from lingo_dm.alignment.features.statistics import certainty
 from lingo_dm.alignment.scoring import find_non_translations
 
 _BETTER = 3.0  # nats, or odds of 20 to 1
