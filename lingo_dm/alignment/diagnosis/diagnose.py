@@ -169,7 +169,9 @@ def _agreement(src: list[set[str]], tgt: list[set[str]]) -> float:
 def _profile(scores: np.ndarray, rival: int) -> list[ProfileBin]:
     edges = np.linspace(0, len(scores), min(_PROFILE_BINS, -(-len(scores) // 10)) + 1).astype(int)
     means = [np.add.reduceat(scores[:, column], edges[:-1]) / np.diff(edges) for column in (REACH, rival)]
-    return list(map(ProfileBin, edges[:-1].tolist(), edges[1:].tolist(), *np.round(means, 3).tolist(), strict=True))
+    return list(
+        map(ProfileBin, edges[:-1].tolist(), edges[1:].tolist(), *np.round(means, 3).tolist(), strict=True)
+    )
 
 
 def _suspects(tracking: Tracking, files: list[tuple[str, str]]) -> list[SuspectRange]:

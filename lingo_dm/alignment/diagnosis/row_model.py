@@ -22,6 +22,7 @@ _SOFTENING = 8.0  # nats, past which a score grows as its square root: so does i
 _WIDEST_SPREAD = 0.25  # of length ratios; past this, the pairs are no translations
 _LENGTH_WINDOW = 32  # rows over which lengths must vary to count
 _ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths agree
+_FEW_ROWS = 100  # are read in any corpus: a probe for a far offset needs its words
 _CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
 _FOLD_BUDGET = 400_000  # words that all folds learn from together; a small corpus affords more folds
 _TERSE_SAMPLE = 1500  # rows: a hundred for each weight of the model
@@ -41,7 +42,8 @@ class RowModel(NamedTuple):
     def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> RowModel:
         """From pairs of these source rows and these target rows, of which enough are translations."""
         words = sides.words(src, tgt)
-        folds = int(np.clip(_FOLD_BUDGET // (len(words[0].hashes) + 1), 2, 8))
+        corpus_words = len(words[0].hashes) * len(sides) // max(len(src), 1)
+        folds = int(np.clip(_FOLD_BUDGET // (corpus_words + 1), 2, 8))
         bins = sides.bins[0, src], sides.bins[1, tgt]
         lengths = LengthModel.guess(*bins)
         for _ in range(2):  # pairs that fit badly may be no translations, and count for less
@@ -55,7 +57,7 @@ class RowModel(NamedTuple):
         return model._replace(terse=model._learn_terse(src, tgt))
 
     def _learn_terse(self, src: np.ndarray, tgt: np.ndarray) -> TerseModel | None:
-        terse = np.flatnonzero(self.sides.is_terse(src) & (tgt >= REACH) & (tgt < len(self.sides) - REACH))
+        terse = np.flatnonzero(self.sides.terse[src] & (tgt >= REACH) & (tgt < len(self.sides) - REACH))
         if len(terse) < FEWEST_TERSE:
             return None
         terse = terse[spread_out(len(terse), _TERSE_SAMPLE)]
@@ -75,7 +77,7 @@ class RowModel(NamedTuple):
     ) -> np.ndarray:
         """Like `word_scores`, but a terse row is judged by all that it shows, where `by_surface` allows."""
         scores = self.word_scores(src, tgt)
-        terse = by_surface & self.sides.is_terse(src) & (tgt >= 0) & (tgt < len(self.sides))
+        terse = by_surface & self.sides.terse[src] & (tgt >= 0) & (tgt < len(self.sides))
         if self.terse and terse.any():
             scores[terse] = self.terse.score(
                 self._candidates(src[terse], tgt[terse, None], scores[terse, None])
@@ -92,7 +94,7 @@ class RowModel(NamedTuple):
     def band(self, start: int, stop: int, offset: int = 0) -> np.ndarray:
         """By (row, column): each source against the targets within REACH of `offset` rows further on."""
         scores = np.zeros((stop - start, BAND), np.float32)
-        share = min(_ALWAYS_READ / max(stop - start, 1), 1)
+        share = 1 if stop - start <= _FEW_ROWS else min(_ALWAYS_READ / len(self.sides), 1)
 
         def fill(first: int) -> None:
             self._fill(first, offset, share, scores[first - start : first - start + _BLOCK])
@@ -106,11 +108,14 @@ class RowModel(NamedTuple):
         sources, low = slice(start, start + count), start + offset - REACH
         targets = slice(*np.clip([low, low + count + 2 * REACH], 0, len(sides)).tolist())
         read = self._doubtful(start, count, offset, share)
-        in_reach = np.convolve(read, np.ones(BAND, bool))[max(targets.start - low, 0) :]
+        in_reach = np.zeros(count + 2 * REACH, bool)
+        for column in range(BAND):
+            in_reach[column : column + count] |= read
+        in_reach = in_reach[max(targets.start - low, 0) :]
         src = hash_words(sides.rows["src"][sources], read & sides.informative[sources])
         tgt = hash_words(sides.rows["tgt"][targets], in_reach[: targets.stop - targets.start])
         self.lexicon.score(src, tgt, sides.digests(sources), start + offset - targets.start, scores)
-        terse = read & sides.informative[sources] & sides.is_terse(sources)
+        terse = read & sides.informative[sources] & sides.terse[sources]
         rows, words = start + np.flatnonzero(terse), _WORD_WEIGHT * scores[terse]
         _combine(
             scores, start, offset, sides.bins, sides.informative, self.length_scores, self.length_weights
@@ -121,7 +126,9 @@ class RowModel(NamedTuple):
                 (partners >= 0) & (partners < len(sides)) & (sides.bins[1].take(partners, mode="clip") > 0)
             )
             # A source that stands many times in a row meets the same targets again and again.
-            repeats = (sides.measures[(partners - offset).clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]).sum(axis=1)
+            repeats = (
+                sides.measures[(partners - offset).clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]
+            ).sum(axis=1)
             weights = filled * np.minimum(2 / repeats, 1)[:, None]
             scores[terse] = weights * above_chance(self.terse.score(self._candidates(rows, partners, words)))
 
@@ -129,13 +136,13 @@ class RowModel(NamedTuple):
         """The rows whose words are read: the `share` whose lengths agree least, and all that are in doubt."""
         if share == 1:
             return np.ones(count, bool)
-        rows, bins = np.arange(start, start + count), self.sides.bins
-        fit = (
-            self.length_scores[bins[0, rows], bins[1].take(rows + offset, mode="clip")]
-            * self.length_weights[rows]
-        )
-        fit = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so that one row cannot vouch for three
-        doubt = fit <= max(np.quantile(fit, share / 3), _CLEAR_LENGTHS)
+        fit = np.empty(count, np.float32)
+        _fit_lengths(fit, start, offset, self.sides.bins, self.length_scores)
+        fit = np.minimum(
+            fit * self.length_weights[start : start + count], 1.5
+        )  # one row cannot vouch for three
+        fit = np.convolve(fit, np.ones(3))
+        doubt = fit <= max(np.sort(fit[::8])[int(count // 8 * share / 3)], _CLEAR_LENGTHS)
         return doubt[:-2] | doubt[1:-1] | doubt[2:]
 
 
@@ -151,6 +158,28 @@ def _length_weights(sides: Sides, spread: float) -> np.ndarray:
     variety = np.add.reduceat(steps, starts, axis=1).min(axis=0) / sizes
     # From nothing where neighbours differ as much as translations do, to all where they differ by 70% more.
     return np.repeat(np.clip((variety / spread - 1) / 0.7, 0, 1).astype(np.float32), sizes)
+
+
+@kernel
+def _fit_lengths(
+    fit: np.ndarray, start: int, offset: int, bins: np.ndarray, length_scores: np.ndarray
+) -> None:
+    """The score of each row's length, at the offset in reach that suits its window best."""
+    for first in range(start, start + len(fit), _LENGTH_WINDOW):
+        stop, best, highest = min(first + _LENGTH_WINDOW, start + len(fit)), offset, -np.inf
+        for step in (0, -1, 1, -2, 2, -3, 3):
+            total = 0.0
+            for row in range(first, stop):
+                other = min(max(row + offset + step, 0), bins.shape[1] - 1)
+                total += length_scores[bins[0, row], bins[1, other]]
+            if total > highest:
+                best, highest = offset + step, total
+            if highest > _CLEAR_LENGTHS * (stop - first):
+                break
+        for row in range(first, stop):
+            fit[row - start] = length_scores[
+                bins[0, row], bins[1, min(max(row + best, 0), bins.shape[1] - 1)]
+            ]
 
 
 @kernel

@@ -13,6 +13,7 @@ from lingo_dm.core.arrays import kernel
 
 _REPEAT_WINDOW = 500  # rows within which a repeated pair counts once
 _TERSE = BIN_OF_LENGTH[40]  # about eight words: a longer source has evidence enough in its words
+_PASSAGE = 64  # rows; a short line among sentences needs no more evidence, as theirs carries it
 
 
 @dataclass(frozen=True)
@@ -21,19 +22,20 @@ class Sides:
     measures: np.ndarray
     bins: np.ndarray  # of lengths, by (side, row)
     informative: np.ndarray  # the source is not empty, not copied among the targets, and no repeat
+    terse: np.ndarray  # the source is a few words, and so are most around it
 
     @classmethod
     def of(cls, rows: pa.Table, measures: np.ndarray) -> Sides:
         measures = np.asarray(np.require(measures, np.uint32, ["C", "W"]))
         bins, informative = np.empty((2, len(rows)), np.int16), np.zeros(len(rows), bool)
         _describe(measures, BIN_OF_LENGTH, np.full(1 << 16, -_REPEAT_WINDOW), bins, informative)
-        return cls(rows, measures, bins, informative)
+        short, starts = bins[0] < _TERSE, np.arange(0, len(rows), _PASSAGE)
+        sizes = np.diff(starts, append=len(rows))
+        among_short = np.repeat(2 * np.add.reduceat(short, starts, dtype=np.int16) > sizes, sizes)
+        return cls(rows, measures, bins, informative, short & among_short)
 
     def __len__(self) -> int:
         return len(self.measures)
-
-    def is_terse(self, src: np.ndarray | slice) -> np.ndarray:
-        return self.bins[0, src] < _TERSE
 
     def digests(self, src: np.ndarray | slice) -> np.ndarray:
         return self.measures[src, 0] >> 16

@@ -48,9 +48,10 @@ def read_surface(column: pa.ChunkedArray, rows: np.ndarray) -> Surface:
     """Of these rows of a column."""
     around = np.clip(rows + np.array([[-1], [0], [1]]), 0, len(column) - 1)
     near, places = np.unique(around, return_inverse=True)
+    texts = take(column[near[0] : near[-1] + 1], near - near[0])  # a repaired table has many chunks
     (sounds, traits), likeness = np.zeros((2, len(near)), np.uint64), np.zeros(len(near), np.float32)
     tables = character_table(), _consonant_classes(), np.full(1 << 16, -2, np.int32)
-    _read(*text_buffers(take(column, near)), *tables, sounds, traits, likeness)
+    _read(*text_buffers(texts), *tables, sounds, traits, likeness)
     _, own, following = places
     return Surface(sounds[own], traits[own], likeness[own], likeness[following] * (following != own))
 

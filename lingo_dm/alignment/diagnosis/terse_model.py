@@ -15,7 +15,7 @@ from lingo_dm.alignment.features.statistics import CERTAIN, certainty
 from lingo_dm.core.arrays import kernel
 
 _FOLDS = 4
-_NEWTON_STEPS = 3  # from the prior; a fourth changes next to nothing
+_NEWTON_STEPS = 4  # more change next to nothing
 _AROUND = 8  # rows on either hand, against whose mean a length is measured: sorted lengths then say nothing
 # Of the features of `_describe`: the median weights in 17 corpora of interface strings, word lists and short
 # sentences. They decide for a few dozen rows, and a few hundred outweigh them.
@@ -79,8 +79,8 @@ class TerseModel(NamedTuple):
         likeness = np.minimum(*counts) / np.maximum(*counts)
         rarity = np.log((len(pairs.digests) + 1) / np.maximum(*counts))
         trait_weights = np.stack([likeness * rarity, likeness], axis=1)
-        features = pairs.features(trait_weights).astype(float)
-        fitted = np.array([_fit(features[pairs.digests % _FOLDS != fold]) for fold in range(_FOLDS)])
+        features = pairs.features(trait_weights)
+        fitted = _fit(features, pairs.digests % _FOLDS)
         means = (features[:, 0].mean(axis=0) + features[:, 1:].mean(axis=(0, 1))) / 2
         weights = fitted * _TRUST
         weights[:, 0] += (fitted - weights) @ means  # so that 0 still stands for no evidence
@@ -94,7 +94,7 @@ class TerseModel(NamedTuple):
 
 
 def above_chance(scores: np.ndarray) -> np.ndarray:
-    """By (source, column), less what a wrong target gets, where its odds are not 1 on average as they should be.
+    """By (source, column), less what a wrong target gets. Its odds should be 1 on average.
 
     They are more among near-duplicates, and in a passage unlike the rows that the model learnt from.
     """
@@ -108,18 +108,41 @@ def _relative_lengths(bins: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.clip((bins[rows] - around) / PER_E_FOLD, -1, 1)
 
 
-def _fit(features: np.ndarray) -> np.ndarray:
-    """A source's own target weighs as much as all its others, so the log odds are a log likelihood ratio."""
-    rows, columns, size = features.shape
-    own = np.tile(np.arange(columns) == 0, rows)
-    shares = np.where(own, 1, 1 / (columns - 1))
-    features, weights = features.reshape(-1, size), _PRIOR / 4  # Newton's method overshoots from steep odds
+def _fit(features: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """By (fold, feature), from the other folds, with Newton's method.
+
+    A source's own target weighs as much as all its others, so the log odds are a log likelihood ratio.
+    """
+    size, weights = len(_PRIOR), _PRIOR / 4  # the method overshoots from steep odds
     for _ in range(_NEWTON_STEPS):
-        chance = (1 + np.tanh(features @ weights / 2)) / 2
-        gradient = (shares * (own - chance)) @ features - _PRIOR_STRENGTH * (weights - _PRIOR)
-        curvature = (features.T * (shares * chance * (1 - chance))) @ features
-        weights = weights + np.linalg.solve(curvature + _PRIOR_STRENGTH * np.eye(size), gradient)
-    return weights
+        gradients, curvatures = np.zeros((_FOLDS, size)), np.zeros((_FOLDS, size, size))
+        _add_derivatives(features, folds, weights, gradients, curvatures)
+        gradients = gradients.sum(axis=0) - gradients - _PRIOR_STRENGTH * (weights - _PRIOR)
+        curvatures = curvatures.sum(axis=0) - curvatures + _PRIOR_STRENGTH * np.eye(size)
+        fitted = weights + np.linalg.solve(curvatures, gradients[..., None])[..., 0]
+        weights = fitted.mean(axis=0)  # the folds start each step together, so one pass serves them all
+    return fitted
+
+
+@kernel
+def _add_derivatives(
+    features: np.ndarray,
+    folds: np.ndarray,
+    weights: np.ndarray,
+    gradients: np.ndarray,
+    curvatures: np.ndarray,
+) -> None:
+    rows, columns, size = features.shape
+    for row in range(rows):
+        for column in range(columns):
+            values, log_odds = features[row, column], 0.0
+            for i in range(size):
+                log_odds += values[i] * weights[i]
+            chance, share = 1 / (1 + np.exp(-log_odds)), 1 / (columns - 1) if column else 1.0
+            for i in range(size):
+                gradients[folds[row], i] += share * ((column == 0) - chance) * values[i]
+                for j in range(size):
+                    curvatures[folds[row], i, j] += share * chance * (1 - chance) * values[i] * values[j]
 
 
 @kernel

@@ -39,7 +39,7 @@ def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
     costs = np.full(len(rows), BREAK_COST, np.float32)
     costs[_starts(rows["doc"])] /= 2  # documents slip whole
     probes = spread_out(len(rows), 1000)
-    terse = sides.is_terse(probes)
+    terse = sides.terse[probes]
     runs = [Run(0, len(rows), _first_offset(sides, spans))]
     for _ in range(_ROUNDS):
         model = RowModel.learn(sides, *_sample_pairs(sides, runs, _TRAINING_LETTERS))
@@ -115,7 +115,7 @@ def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
         return 0
     offsets = list(dict.fromkeys([0, longest.extra_lines, *range(-REACH, REACH + 1)]))
     fits, src = np.array([by_words(offset) for offset in offsets]), _sample_rows(sides, _TRIAL_LETTERS)
-    src = src[sides.informative[src] & sides.is_terse(src)]
+    src = src[sides.informative[src] & sides.terse[src]]
     if len(src) >= FEWEST_TERSE:
         pairs = Candidates.of(
             sides, src, src[:, None] + offsets, np.zeros((len(src), len(offsets), 2), np.float32)

@@ -15,11 +15,14 @@ def spread_out(count: int, most: int) -> np.ndarray:
 
 def take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.Array:
     """Rows of a column. Arrow's own `take` would first copy all the chunks into one."""
-    order = np.argsort(rows, kind="stable")
-    starts = np.cumsum([0, *map(len, column.chunks)])
-    groups = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
+    in_order = bool((rows[1:] >= rows[:-1]).all())
+    order = np.arange(len(rows)) if in_order else np.argsort(rows, kind="stable")
+    wanted, chunks = rows[order], column.chunks
+    starts = np.cumsum([0, *map(len, chunks)])
+    cuts = np.searchsorted(wanted, starts)
     parts = [
-        chunk.take(number_array(group - start))
-        for chunk, start, group in zip(column.chunks, starts, groups, strict=False)
+        chunks[at].take(number_array(wanted[cuts[at] : cuts[at + 1]] - starts[at]))
+        for at in np.flatnonzero(np.diff(cuts))
     ]
-    return pa.concat_arrays(parts).take(number_array(np.argsort(order, kind="stable")))
+    taken = parts[0] if len(parts) == 1 else pa.concat_arrays(parts or [pa.nulls(0, column.type)])
+    return taken if in_order else taken.take(number_array(np.argsort(order, kind="stable")))

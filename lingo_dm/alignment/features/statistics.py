@@ -14,4 +14,5 @@ def correlation(first: np.ndarray, second: np.ndarray) -> float:
     """Pearson's r, or 0 where there is none."""
     if len(first) < 2 or not (np.ptp(first) and np.ptp(second)):
         return 0.0
-    return float(np.corrcoef(first, second)[0, 1])
+    first, second = first - first.mean(), second - second.mean()  # np.corrcoef would wake BLAS's threads
+    return float((first * second).sum() / np.sqrt(np.square(first).sum() * np.square(second).sum()))

@@ -11,10 +11,13 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lingo_dm.alignment.diagnosis.offsets import with_noise
 from lingo_dm.alignment.diagnosis.row_model import RowModel
 from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan
+from lingo_dm.alignment.features.lengths import length_bins
+from lingo_dm.alignment.features.measures import lengths_of, measure_rows
 from lingo_dm.alignment.features.sampling import spread_out, take
 from lingo_dm.alignment.features.statistics import certainty
 from lingo_dm.alignment.scoring import find_non_translations
@@ -22,12 +25,16 @@ from lingo_dm.alignment.scoring import find_non_translations
 _BETTER = 3.0  # nats, or odds of 20 to 1
 _EDGE = 3.0  # the same odds, that the break lies behind a pair
 _STEADY = 1.6  # standard errors in each half: chance does it in both once in 300 times
-_CHECKED = 2000  # pairs of one group; more would not change the outcome
+_CHECKED = 2000  # terse pairs of one group; more would not change the outcome
+_CHECKED_SENTENCES = 200  # likewise
 _HALVED = 100  # pairs, from which each half of a group has evidence enough to stand alone
 # Among shuffled lines, one true pair can carry its wrong neighbours, and sentences on one topic can pass for
 # a pair. So in a short stray group each pair must beat chance by itself, and so must a few others.
 _SHORT, _FEWEST = 8, 4
 _CONTEXT = 3000  # other pairs, for the pair score to learn from
+_MANY_MERGES = 5  # one merge in 30 loses its other half, so fewer leave hardly any such pair
+_SENTENCE_BREAK = r'(\PL|\pL{3})[.!?؟।]["”»“)]? +\S|[。！？].{3}'  # but not the stop in "Mr. X"
+_TOO_LONG = 2.2  # median deviations: this finds 3 in 5 halves, and takes 1 sound pair in 250
 _FIRST_REACH = 4  # pairs read from each end of a group; most ends are settled by then
 
 
@@ -56,8 +63,8 @@ def confirmed(
     return kept
 
 
-def refuted(rows: pa.Table, partners: np.ndarray, near_breaks: np.ndarray) -> np.ndarray:
-    """Those of these source rows whose new pair scores as no translation.
+def refuted(rows: pa.Table, partners: np.ndarray, near_breaks: np.ndarray, merges: int) -> np.ndarray:
+    """Those of these source rows whose new pair is no translation, or half of one where lines were merged.
 
     A merge and a lost line can cancel out. That leaves one wrong pair inside a group, which vouches for it.
     """
@@ -67,7 +74,18 @@ def refuted(rows: pa.Table, partners: np.ndarray, near_breaks: np.ndarray) -> np
     paired = np.flatnonzero(partners >= 0)
     src = np.union1d(new, paired[spread_out(len(paired), _CONTEXT)])
     pairs = pa.table({"src": take(rows["src"], src), "tgt": take(rows["tgt"], partners[src])})
-    return np.intersect1d(new, src[find_non_translations(pairs)])
+    wrong = find_non_translations(pairs)
+    if merges >= _MANY_MERGES:
+        wrong |= _has_extra_sentence(pairs)
+    return np.intersect1d(new, src[wrong])
+
+
+def _has_extra_sentence(pairs: pa.Table) -> np.ndarray:
+    """Whether one side has more sentences than the other, and is too long as well."""
+    src, tgt = (pc.count_substring_regex(side, _SENTENCE_BREAK).to_numpy() for side in pairs.columns)
+    ratios = -np.diff(length_bins(lengths_of(measure_rows(pairs))))[:, 0]
+    excess = ratios - np.median(ratios)
+    return np.sign(src - tgt) * excess > _TOO_LONG * max(np.median(np.abs(excess)), 1)
 
 
 def _groups(partners: np.ndarray, spans: list[FileSpan]) -> list[tuple[np.ndarray, int, int, int]]:
@@ -108,7 +126,11 @@ def _beat_the_old_pairs(evidence: Evidence, groups: list[tuple[np.ndarray, int]]
     A long group got its offset from these same words. So its odd rows and its even rows must each prove
     that offset by themselves: whichever half is taken to have chosen it, the other confirms it.
     """
-    samples = [(rows[spread_out(len(rows), _CHECKED)], offset) for rows, offset in groups]
+    terse = evidence.model.sides.terse
+    samples = [
+        (rows[spread_out(len(rows), _CHECKED if terse[rows].any() else _CHECKED_SENTENCES)], offset)
+        for rows, offset in groups
+    ]
     sizes = np.array([len(rows) for rows, _ in samples], int)
     score = partial(evidence.model.pair_scores, by_surface=np.repeat(sizes >= _HALVED, sizes))
     new, old = _scores(score, samples), _scores(score, [(rows, 0) for rows, _ in samples])

@@ -1,5 +1,6 @@
 """The alignment stage of preparation: diagnose, then repair, refuse or warn."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,6 +13,7 @@ from lingo_dm.alignment.diagnosis.tracking import Tracking
 from lingo_dm.alignment.repair.apply import REPAIRED, rebuild
 from lingo_dm.alignment.repair.realign import Pairing, pair_anew
 from lingo_dm.core.errors import LingoError
+from lingo_dm.core.workers import open_executor
 
 _IGNORE = 'If this data is not translation, set on_misaligned="ignore".'
 _LEAST_KEPT = 0.5  # of the rows; to lose more is not a repair, and the user should know before training
@@ -36,11 +38,16 @@ def check_alignment(
     on_misaligned: Literal["repair", "raise", "warn"],
     keep_merged: bool = False,
     drops_non_translations: bool = False,
+    executor: Executor | None = None,
 ) -> AlignmentCheck:
-    """Check one whole corpus: a ROWS table, its `measure_rows`, and the files that it came from."""
+    """Check one whole corpus: a ROWS table, its `measure_rows`, and the files that it came from.
+
+    The rows around each break are aligned on the `executor`, or on threads if there is none.
+    """
     tracking, before = track_and_diagnose(rows, measures, files)
     if before.verdict == "misaligned" and on_misaligned == "repair":
-        check = _repair(tracking, files, before, keep_merged)
+        with open_executor(None) as threads:
+            check = _repair(tracking, files, before, keep_merged, executor or threads)
     else:
         check = AlignmentCheck(rows, rows[:0], rows[:0], pa.Table.from_batches([], REPAIRED), before, None)
     warning = _refuse_or_warn(check.after or before, _name(files), on_misaligned, drops_non_translations)
@@ -72,10 +79,10 @@ def _refuse_or_warn(diagnosis: Diagnosis, name: str, on_misaligned: str, filtere
 
 
 def _repair(
-    tracking: Tracking, files: list[tuple[str, str]], before: Diagnosis, keep_merged: bool
+    tracking: Tracking, files: list[tuple[str, str]], before: Diagnosis, keep_merged: bool, executor: Executor
 ) -> AlignmentCheck:
     rows, measures = tracking.evidence.model.sides.rows, tracking.evidence.model.sides.measures
-    beads = pair_anew(tracking, before.suspect_ranges, keep_merged)
+    beads = pair_anew(tracking, before.suspect_ranges, keep_merged, executor)
     refusal = f"{_name(files)} cannot be repaired"
     advice = (
         "Either its sides do not belong together, or they give too little evidence of where they part: "

@@ -6,6 +6,7 @@ decides which of their pairs are kept.
 """
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,13 @@ from lingo_dm.alignment.aligner.word_evidence import WordEvidence
 from lingo_dm.alignment.diagnosis.offsets import Run
 from lingo_dm.alignment.diagnosis.slips import FileSpan, between
 from lingo_dm.alignment.diagnosis.tracking import Tracking, learn_from_partners
+from lingo_dm.alignment.features.sampling import take
 from lingo_dm.alignment.features.word_ids import split_words
 from lingo_dm.alignment.repair.confirm import confirmed, refuted
 
 _MARGIN = 40  # rows on either hand of a break that the aligner sees too: diagnosis knows nothing of merges
 _WINDOW = 6000  # rows aligned at once, which bounds memory; a longer stretch with no run in it is unrelated
+_BATCHES_AT_ONCE = 16  # of a window each, which bounds memory too
 _TRAINING_ROWS = 3000  # beside the breaks, for the aligner to learn its lexicon from
 _RELEARN = 0.25  # of the rows; if the aligner paired more, diagnosis had too few to learn its dictionary from
 _LONG_RUN = 200  # rows that are worth slicing from the table, rather than copying
@@ -58,7 +61,9 @@ class Pairing(NamedTuple):
         return cls(runs, beads[loose])
 
 
-def pair_anew(tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: bool) -> np.ndarray:
+def pair_anew(
+    tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: bool, executor: Executor
+) -> np.ndarray:
     """The pairs to keep, in order, as rows of a Stretch's fields."""
     sides = tracking.evidence.model.sides
     suspected = np.zeros(len(sides), bool)
@@ -77,7 +82,9 @@ def pair_anew(tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: 
             row, tgt_row = stop, stop + offset
         stretches.append(Stretch(row, span.src_stop, tgt_row, span.tgt_stop))
 
-    beads = _align(sides.rows, [stretch for stretch in stretches if 0 < stretch.size <= _WINDOW], runs)
+    beads = _align(
+        sides.rows, [stretch for stretch in stretches if 0 < stretch.size <= _WINDOW], runs, executor
+    )
     single = (beads[:, 1::2] - beads[:, ::2] == 1).all(axis=1)
     partners = np.full(len(sides), -1)  # by source row
     partners[beads[single, 0]] = beads[single, 2]
@@ -89,7 +96,7 @@ def pair_anew(tracking: Tracking, suspects: list[tuple[int, int]], keep_merged: 
     _clear_unrelated(partners, beads[~single], tracking)
     partners[~confirmed(evidence, partners, spans, suspected)] = -1
     _restore(partners, spans, suspected)
-    partners[refuted(sides.rows, partners, beads[single, 0])] = -1
+    partners[refuted(sides.rows, partners, beads[single, 0], np.count_nonzero(~single))] = -1
 
     src = np.flatnonzero(partners >= 0)
     pairs = np.stack([src, src + 1, partners[src], partners[src] + 1], axis=1)
@@ -141,27 +148,34 @@ def _restore(partners: np.ndarray, spans: list[FileSpan], suspected: np.ndarray)
         partners[free[~suspected[free]]] = free[~suspected[free]]
 
 
-def _align(rows: pa.Table, stretches: list[Stretch], runs: list[Run]) -> np.ndarray:
+def _align(rows: pa.Table, stretches: list[Stretch], runs: list[Run], executor: Executor) -> np.ndarray:
     """The aligner's confident beads."""
     training, share = [], max(_TRAINING_ROWS // (2 * len(runs) + 1), 20)
     for start, stop, offset in runs[: _TRAINING_ROWS // share // 2]:
         middle = (start + stop) // 2
         for first, last in ((start, min(start + share, middle)), (max(stop - share, middle), stop)):
             training.append(Stretch(first, last, first + (offset or 0), last + (offset or 0)))
-    beads, batches = (
-        [np.zeros((0, 4), np.int64)],
-        np.cumsum([stretch.size for stretch in stretches]) // _WINDOW,
-    )
-    for batch in np.unique(batches):
-        own = np.array(stretches)[batches == batch]
-        bounds = np.concatenate([own, np.array(training, int).reshape(-1, 4)])
-        texts = [
-            pa.chunked_array([chunk for a, b in spans for chunk in rows[side][a:b].chunks], pa.large_string())
-            for side, spans in (("src", bounds[:, :2]), ("tgt", bounds[:, 2:]))
+    batches = np.cumsum([stretch.size for stretch in stretches]) // _WINDOW
+    owns = [np.array(stretches)[batches == batch] for batch in np.unique(batches)]
+    bounds = [np.concatenate([own, np.array(training, int).reshape(-1, 4)]) for own in owns]
+    texts = ([_lines(rows["src"], each[:, :2]), _lines(rows["tgt"], each[:, 2:])] for each in bounds)
+    found = executor.map(_align_batch, texts, bounds, map(len, owns), buffersize=_BATCHES_AT_ONCE)
+    return np.concatenate([np.zeros((0, 4), np.int64), *found])
+
+
+def _lines(column: pa.ChunkedArray, spans: np.ndarray) -> pa.Array:
+    """A copy, since a slice would take its whole chunk along to a worker."""
+    return take(column, np.concatenate([np.arange(*span) for span in spans]))
+
+
+def _align_batch(texts: list[pa.Array], bounds: np.ndarray, wanted: int) -> np.ndarray:
+    """The beads of the first `wanted` stretches. The others are there to be learnt from."""
+    src, tgt = split_words(*texts)
+    corners = np.concatenate([[[0, 0]], np.cumsum(bounds[:, 1::2] - bounds[:, ::2], axis=0)])
+    paths = align_sides(src, tgt, corners, [WordEvidence(src, tgt)])
+    return np.concatenate(
+        [
+            path.spans[path.paired & (path.confidence >= CONFIDENT)] + np.repeat(starts, 2)
+            for path, starts in zip(paths, bounds[:wanted, ::2], strict=False)
         ]
-        src, tgt = split_words(*texts)
-        corners = np.concatenate([[[0, 0]], np.cumsum(bounds[:, 1::2] - bounds[:, ::2], axis=0)])
-        paths = align_sides(src, tgt, corners, [WordEvidence(src, tgt)])
-        for path, starts in zip(paths, own[:, ::2], strict=False):
-            beads.append(path.spans[path.paired & (path.confidence >= CONFIDENT)] + np.repeat(starts, 2))
-    return np.concatenate(beads)
+    )
