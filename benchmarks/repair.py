@@ -13,9 +13,9 @@ import numpy as np
 from benchmarks.alignment_data import check_files, clean_corpora, read_lines, slipped
 from benchmarks.common import print_table, public_data
 from benchmarks.make_corpus import LANGUAGES, make_corpus
+from benchmarks.terse_data import Pairs, catalogues, dictionaries
 from lingo_dm import LingoError, load_data
 
-Pairs = list[tuple[str, str]]
 ORDERS: dict[str, Callable[[tuple[str, str]], object]] = {
     "by source length": lambda pair: len(pair[0]),
     "by target length": lambda pair: len(pair[1]),
@@ -70,6 +70,17 @@ def after_short_slips(pairs: Pairs, size: int, count: int, seed: int = 0) -> tup
         tgt = slipped(tgt, start, start + size, rng.choice((1, size - 1)))
     truth, given, kept = set(pairs), set(zip(src, tgt, strict=True)), set(kept_pairs(src, tgt))
     return 1 - len(kept - truth) / len(given - truth), len(given & truth - kept) / len(given & truth)
+
+
+def after_long_slip(pairs: Pairs, size: int, seed: int = 0) -> tuple[float, float]:
+    """The share of slipped rows that are mended or dropped, and the share of all rows that are kept right."""
+    src, tgt = map(list, zip(*pairs, strict=True))
+    start = random.Random(seed).randrange(len(pairs) - size)
+    tgt = slipped(tgt, start, start + size)
+    truth, kept = set(pairs), set(kept_pairs(src, tgt))
+    return 1 - len(kept - truth) / len(set(zip(src, tgt, strict=True)) - truth), len(kept & truth) / len(
+        truth
+    )
 
 
 def touched(pairs: Pairs) -> int:
@@ -132,6 +143,11 @@ def large() -> None:
 
 
 def short_slips() -> None:
+    corpora = {name: pairs[:_SENTENCES] for name, pairs in sentences(public_data()).items()}
+    _print_short_slips(corpora | interface_strings(public_data()))
+
+
+def _print_short_slips(corpora: dict[str, Pairs]) -> None:
     def row(name: str, pairs: Pairs) -> list[str]:
         found = np.array([[after_short_slips(pairs, size, 4, seed) for seed in range(3)] for size in (5, 3)])
         return [
@@ -140,12 +156,24 @@ def short_slips() -> None:
             f"{found[..., 1].mean():.2%}",
         ]
 
-    corpora = {name: pairs[:_SENTENCES] for name, pairs in sentences(public_data()).items()}
-    rows = (row(*each) for each in (corpora | interface_strings(public_data())).items())
+    rows = (row(*each) for each in corpora.items())
     print_table(["corpus", "slips of 5 rows", "slips of 3 rows", "other rows lost"], rows)
 
 
-PARTS = {part.__name__: part for part in (clean, lost_line, short_slips, large)}
+def terse() -> None:
+    def row(name: str, pairs: Pairs) -> list[object]:
+        wrong, kept = after_lost_line(pairs, 1, len(pairs) // 3)
+        slips = (after_long_slip(pairs, size, size)[0] for size in (len(pairs) // 3, 100))
+        return [name, len(pairs), touched(pairs), f"{wrong:.2%}", f"{kept:.0%}", *(f"{s:.0%}" for s in slips)]
+
+    columns = ["rows touched", "lost line: wrong", "kept", "slip of a third", "of 100 rows"]
+    print_table(
+        ["corpus", "rows", *columns], (row(*each) for each in (catalogues() | dictionaries()).items())
+    )
+    _print_short_slips(catalogues())
+
+
+PARTS = {part.__name__: part for part in (clean, lost_line, short_slips, terse, large)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -11,6 +11,7 @@ from benchmarks.alignment_accuracy import diagnose
 from benchmarks.alignment_data import as_rows, slipped, with_swaps
 from benchmarks.repair import (
     ORDERS,
+    after_long_slip,
     after_lost_line,
     after_short_slips,
     interface_strings,
@@ -123,6 +124,47 @@ def test_a_word_list_is_left_alone_and_never_paired_by_guess(words, order, line)
     ordered = sorted(words, key=ORDERS[order])
     assert touched(ordered) == 0
     assert after_lost_line(ordered, 1, line)[0] == 0
+
+
+def synthetic_loanwords(count):
+    """A sorted list of words that occur once. One in three is borrowed into Cyrillic, the rest are unrelated."""
+    rng, cyrillic = random.Random(0), str.maketrans("bdfklmnprstaeiou", "бдфклмнпрстаеиоу")
+
+    def word():
+        return "".join(rng.choice("bdfklmnprst") + rng.choice("aeiou") for _ in range(rng.randint(2, 5)))
+
+    sources = sorted({word() for _ in range(count)})
+    return [(src, (word() if row % 3 else src).translate(cyrillic)) for row, src in enumerate(sources)]
+
+
+@pytest.mark.parametrize("size", [100, 1400])
+def test_loanwords_in_another_alphabet_show_a_slip_in_a_word_list(size):
+    entries = synthetic_loanwords(1500)
+    assert touched(entries) == 0
+    gone, kept = after_long_slip(entries, size)
+    assert gone == 1 and kept > 0.85
+
+
+@pytest.mark.parametrize("size", [60, 200])
+def test_a_long_slip_in_a_word_list_is_mended_or_dropped(words, size):
+    gone, kept = after_long_slip(words, size)
+    assert gone == 1 and kept > 0.6
+
+
+def test_a_word_list_in_which_a_slip_could_hide_is_not_called_aligned():
+    rng = random.Random(0)
+    lengths = [rng.randint(3, 12) for _ in range(3000)]
+    src, tgt = (
+        ["".join(rng.choices(letters, k=max(length + rng.randint(-4, 4), 2))) for length in lengths]
+        for letters in ("abcdefghijklmnop", "абвгдежзиклмнопр")
+    )
+    result = diagnose(src, tgt)
+    assert result.length_correlation > 0.4 and result.verdict == "undecided"
+
+
+def test_faint_slips_in_interface_strings_prove_each_other(public_data):
+    gone, lost = after_short_slips(interface_strings(public_data)["pontoon.yo.tmx.gz"], 5, 40)
+    assert gone > 0.8 and lost < 0.02
 
 
 @pytest.mark.parametrize("side", [0, 1])

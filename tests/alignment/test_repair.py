@@ -1,4 +1,5 @@
 import random
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -98,6 +99,24 @@ def test_damage_everywhere_in_more_rows_than_are_aligned_at_once():
     kept, right, survivors = repair_scores(*map(list, zip(*toy_pairs(14_000), strict=True)), seed=0)
     assert right >= 0.997 * kept
     assert right >= 0.97 * survivors
+
+
+def test_a_merged_line_does_not_stay_beside_the_half_that_is_left(corpora):
+    src, tgt = map(list, corpora["multi30k-de"])
+    src, tgt, halves = src[:3000], tgt[:3000], []
+    for line in range(2900, 0, -100):
+        src[line : line + 2] = [" ".join(src[line : line + 2])]
+        if line % 200:
+            del tgt[line + 1]
+            halves.append((src[line], tgt[line]))
+    assert len(set(halves) & set(pairs_of(check_files((src, tgt)).rows))) <= 1
+
+
+def test_worker_processes_give_the_same_repair(toy):
+    rows = as_rows((toy[0], [line for row, line in enumerate(toy[1]) if row % 500 != 250]))
+    arguments = rows, measure_rows(rows), [("a", "b")], "repair"
+    with ProcessPoolExecutor(1) as executor:
+        assert check_alignment(*arguments, executor=executor).rows == check_alignment(*arguments).rows
 
 
 @pytest.mark.parametrize("extra", [0, 7])

@@ -29,6 +29,7 @@ _SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which cha
 _FAINT = 4.0  # nats: the least gain of a slip that is tested together with others
 _FAINT_SUPPORT = 2.0  # for its own pairs: a false one costs a few rows, and not the verdict
 _POOLED = 4.6  # odds of 100 to 1 for all faint slips together, since the test is run once for each file
+EDGE = 3.0  # nats, or odds of 20 to 1, that a break lies behind a pair
 _LINE_COST = 1.5  # nats for each line of offset after the first: lines are mostly lost one at a time
 _LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
 _LONG_RUN = 500  # rows; not even repeated text fits a wrong offset for so long
@@ -78,7 +79,7 @@ def proven_runs(
         inside = list(_with_far_runs(evidence, span, inside))
         ending = without_blank_tail(evidence.model.sides, span)
         inside = _merged([_close_gap(evidence, *each) for each in between(ending, inside)])
-        files.append((span, _with_fainter_slips(evidence, inside)))
+        files.append((span, _with_doubtful_edges(evidence, _with_fainter_slips(evidence, inside))))
     return files
 
 
@@ -145,6 +146,25 @@ def _faint_slips(evidence: Evidence, run: Run) -> Iterator[tuple[float, list[Run
         chain = [Run(start + first, start + last, offset) for first, last, offset in group]
         if (gain := _gain(evidence, chain, _FAINT_SUPPORT)) >= _FAINT:
             yield gain, chain
+
+
+def _with_doubtful_edges(evidence: Evidence, runs: list[Run]) -> list[Run]:
+    """Among terse rows a slip has no sharp end. It takes in the rows that could as well belong to it."""
+    placed, found = [run for run in runs if run.offset is not None], {}
+    for pair in pairwise(placed):
+        for run, slip, way in ((*pair, -1), (*pair[::-1], 1)):
+            rows = np.asarray(range(run.start, run.stop)[::way][:_LONG_RUN])
+            if run.offset == 0 and 0 < abs(slip.offset or 0) <= REACH and evidence.model.sides.terse[rows[0]]:
+                lead = np.cumsum(
+                    evidence.scores[rows, REACH] - evidence.scores[rows, REACH + (slip.offset or 0)]
+                )
+                found[run, way] = int(np.flatnonzero(np.append(0, lead) < EDGE)[-1])
+    pieces = []
+    for run in runs:
+        start = run.start + found.get((run, 1), 0)
+        stop = max(run.stop - found.get((run, -1), 0), start)
+        pieces += [Run(run.start, start, None), Run(start, stop, run.offset), Run(stop, run.stop, None)]
+    return _merged(pieces)
 
 
 def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap: bool = False) -> float:

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.alignment.diagnosis.offsets import with_noise
+from lingo_dm.alignment.diagnosis.offsets import PROBE, with_noise
 from lingo_dm.alignment.diagnosis.row_model import RowModel
-from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan
+from lingo_dm.alignment.diagnosis.slips import EDGE, Evidence, FileSpan
 from lingo_dm.alignment.features.lengths import length_bins
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
 from lingo_dm.alignment.features.sampling import spread_out, take
@@ -23,8 +23,9 @@ from lingo_dm.alignment.features.statistics import certainty
 from lingo_dm.alignment.scoring import find_non_translations
 
 _BETTER = 3.0  # nats, or odds of 20 to 1
-_EDGE = 3.0  # the same odds, that the break lies behind a pair
 _STEADY = 1.6  # standard errors in each half: chance does it in both once in 300 times
+# Terse rows must show twice as much. Their evidence is less well calibrated, and a mistake takes many rows.
+_TERSE_CAUTION = 2.0
 _CHECKED = 2000  # terse pairs of one group; more would not change the outcome
 _CHECKED_SENTENCES = 200  # likewise
 _HALVED = 100  # pairs, from which each half of a group has evidence enough to stand alone
@@ -109,6 +110,11 @@ def _strays(partners: np.ndarray, span: FileSpan) -> Iterator[tuple[np.ndarray, 
             yield from ((rows, offset) for rows, offset, _, _ in groups if offset not in (0, before))
 
 
+def _caution(model: RowModel, rows: np.ndarray) -> float:
+    """The factor on the evidence that these rows must show."""
+    return _TERSE_CAUTION if 2 * model.sides.terse[rows].sum() > len(rows) else 1.0
+
+
 def _scores(
     score: Callable[[np.ndarray, np.ndarray], np.ndarray], groups: list[tuple[np.ndarray, int]]
 ) -> list[np.ndarray]:
@@ -138,7 +144,8 @@ def _beat_the_old_pairs(evidence: Evidence, groups: list[tuple[np.ndarray, int]]
     for (rows, offset), *both in zip(samples, new, old, strict=True):
         proposed, standing = (with_noise(scores, evidence.noise) for scores in both)
         gains = proposed - standing if offset else proposed
-        steady = len(rows) < _HALVED or min(certainty(gains[::2]), certainty(gains[1::2])) >= _STEADY
+        needed = _STEADY * _caution(evidence.model, rows)
+        steady = len(rows) < _HALVED or min(certainty(gains[::2]), certainty(gains[1::2])) >= needed
         verdicts.append(steady and min(proposed.sum(), gains.sum()) >= _BETTER)
     return verdicts
 
@@ -155,8 +162,9 @@ def _uncertain_pairs(model: RowModel, ends: list[tuple[np.ndarray, int, int]]) -
         rival = _scores(model.pair_scores, [(rows[:reach], beyond) for rows, _, beyond in unsettled])
         for end, gains in zip(pending, map(np.subtract, own, rival, strict=True), strict=True):
             totals = np.append(0, np.cumsum(gains))
+            needed = EDGE * _caution(model, ends[end][0][:PROBE])
             lowest = np.minimum.accumulate(totals)
-            proven = np.append(totals - lowest >= _EDGE, True).argmax()
+            proven = np.append(totals - lowest >= needed, True).argmax()
             counts[end] = len(gains) if proven == len(totals) else proven - 1
         pending = [end for end in pending if counts[end] == reach < len(ends[end][0])]
         reach *= 8
