@@ -104,11 +104,11 @@ def test_damage_everywhere_in_more_rows_than_are_aligned_at_once():
 def test_a_merged_line_does_not_stay_beside_the_half_that_is_left(corpora):
     src, tgt = map(list, corpora["multi30k-de"])
     src, tgt, halves = src[:3000], tgt[:3000], []
-    for line in range(2900, 0, -100):
-        src[line : line + 2] = [" ".join(src[line : line + 2])]
-        if line % 200:
-            del tgt[line + 1]
-            halves.append((src[line], tgt[line]))
+    for line in range(2900, 0, -200):
+        for first in (line + 20, line):
+            src[first : first + 2] = [" ".join(src[first : first + 2])]
+        del tgt[line + 1]
+        halves.append((src[line], tgt[line]))
     assert len(set(halves) & set(pairs_of(check_files((src, tgt)).rows))) <= 1
 
 

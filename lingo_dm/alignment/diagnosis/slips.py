@@ -103,11 +103,16 @@ def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
     needed = _SLIP + np.log(len(evidence.scores) + 1)
     passing = np.flatnonzero(np.sort(gains)[::-1] >= needed - np.log1p(np.arange(len(gains))))
     needed -= np.log1p(passing.max(initial=0))
-    return [
-        run if (gain if _in_slip(run) else evidence.support(run)) >= needed else run._replace(offset=None)
-        for chain, gain in zip(chains, gains, strict=True)
-        for run in chain
-    ]
+    proven = []
+    for chain, gain in zip(chains, gains, strict=True):
+        several = sum(bool(run.offset) for run in chain) > 1
+        for run in chain:
+            # A long run cannot ride on the others of its chain: among terse rows it may be mere drift.
+            alone = not _in_slip(run) or (several and run.size >= PROBE)
+            proven.append(
+                run if (evidence.support(run) if alone else gain) >= needed else run._replace(offset=None)
+            )
+    return proven
 
 
 def _in_slip(run: Run) -> bool:
