@@ -1,6 +1,6 @@
 """Terse text from Debian's packages: gettext catalogues and FreeDict's dictionaries.
 
-None of these was used to set a weight or a threshold. Those that are not installed are left out.
+The stored weights were fitted on none of these. Those that are not installed are left out.
 """
 
 import gettext

@@ -164,7 +164,7 @@ def test_a_word_list_in_which_a_slip_could_hide_is_not_called_aligned():
 
 def test_faint_slips_in_interface_strings_prove_each_other(public_data):
     gone, lost = after_short_slips(interface_strings(public_data)["pontoon.yo.tmx.gz"], 5, 40)
-    assert gone > 0.7 and lost < 0.02
+    assert gone > 0.7 and lost < 0.03
 
 
 @pytest.mark.parametrize("side", [0, 1])

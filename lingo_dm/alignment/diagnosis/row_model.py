@@ -79,9 +79,8 @@ class RowModel(NamedTuple):
         scores = self.word_scores(src, tgt)
         terse = by_surface & self.sides.terse[src] & (tgt >= 0) & (tgt < len(self.sides))
         if self.terse and terse.any():
-            scores[terse] = self.terse.score(
-                self._candidates(src[terse], tgt[terse, None], scores[terse, None])
-            )[:, 0]
+            pairs = self._candidates(src[terse], tgt[terse, None], scores[terse, None])
+            scores[terse] = self.terse.score(pairs)[:, 0]
         return scores
 
     def word_scores(self, src: np.ndarray, tgt: np.ndarray) -> np.ndarray:
@@ -121,16 +120,16 @@ class RowModel(NamedTuple):
             scores, start, offset, sides.bins, sides.informative, self.length_scores, self.length_weights
         )
         if self.terse and len(rows):
-            partners = rows[:, None] + offset + np.arange(-REACH, REACH + 1)
-            filled = (
-                (partners >= 0) & (partners < len(sides)) & (sides.bins[1].take(partners, mode="clip") > 0)
-            )
-            # A source that stands many times in a row meets the same targets again and again.
-            repeats = (
-                sides.measures[(partners - offset).clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]
-            ).sum(axis=1)
-            weights = filled * np.minimum(2 / repeats, 1)[:, None]
-            scores[terse] = weights * above_chance(self.terse.score(self._candidates(rows, partners, words)))
+            scores[terse] = self._terse_band(self.terse, rows, offset, words)
+
+    def _terse_band(self, model: TerseModel, rows: np.ndarray, offset: int, words: np.ndarray) -> np.ndarray:
+        sides, around = self.sides, rows[:, None] + np.arange(-REACH, REACH + 1)
+        partners = around + offset
+        scores = above_chance(model.score(self._candidates(rows, partners, words)))
+        scores *= (partners >= 0) & (partners < len(sides)) & (sides.bins[1].take(partners, mode="clip") > 0)
+        # A source that stands many times in a row meets the same targets again and again.
+        repeats = sides.measures[around.clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]
+        return scores * np.minimum(2 / repeats.sum(axis=1, keepdims=True), 1)
 
     def _doubtful(self, start: int, count: int, offset: int, share: float) -> np.ndarray:
         """The rows whose words are read: the `share` whose lengths agree least, and all that are in doubt."""
@@ -138,10 +137,8 @@ class RowModel(NamedTuple):
             return np.ones(count, bool)
         fit = np.empty(count, np.float32)
         _fit_lengths(fit, start, offset, self.sides.bins, self.length_scores)
-        fit = np.minimum(
-            fit * self.length_weights[start : start + count], 1.5
-        )  # one row cannot vouch for three
-        fit = np.convolve(fit, np.ones(3))
+        fit *= self.length_weights[start : start + count]
+        fit = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so that one row cannot vouch for three
         doubt = fit <= max(np.sort(fit[::8])[int(count // 8 * share / 3)], _CLEAR_LENGTHS)
         return doubt[:-2] | doubt[1:-1] | doubt[2:]
 

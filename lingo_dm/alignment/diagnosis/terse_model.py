@@ -17,8 +17,8 @@ from lingo_dm.core.arrays import kernel
 _FOLDS = 4
 _NEWTON_STEPS = 4  # more change next to nothing
 _AROUND = 8  # rows on either hand, against whose mean a length is measured: sorted lengths then say nothing
-# Of the features of `_describe`: the median weights in 17 corpora of interface strings, word lists and short
-# sentences. They decide for a few dozen rows, and a few hundred outweigh them.
+# Of the features of `_describe`: about the median weights in 17 corpora of interface strings, word lists and
+# short sentences. They decide for a few dozen rows, and a few hundred outweigh them.
 _PRIOR = np.array([1.05, 0.6, 0.3, 1.1, -0.2, -0.2, -0.1, 0.9, -0.1, -0.7, -1.05, 0.4, 0.1, -0.8])
 _PRIOR_STRENGTH = 5.0
 # The likeness of two neighbours is seen from both, so a sum over rows would count it twice. The other signs
