@@ -138,8 +138,8 @@ class RowModel(NamedTuple):
         fit = np.empty(count, np.float32)
         _fit_lengths(fit, start, offset, self.sides.bins, self.length_scores)
         fit *= self.length_weights[start : start + count]
-        fit = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so that one row cannot vouch for three
-        doubt = fit <= max(np.sort(fit[::8])[int(count // 8 * share / 3)], _CLEAR_LENGTHS)
+        sums = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so one row cannot vouch for three
+        doubt = sums <= max(np.sort(sums[::8])[int(count // 8 * share / 3)], _CLEAR_LENGTHS)
         return doubt[:-2] | doubt[1:-1] | doubt[2:]
 
 
