@@ -3,17 +3,16 @@
 Scores are log likelihood ratios in nats, translation against chance, so 0 stands for no evidence.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, RowLexicon
-from lingo_dm.alignment.diagnosis.word_hashes import Words, hash_words
-from lingo_dm.alignment.features.lengths import PER_E_FOLD, USUAL_SPREAD, LengthModel, length_bins
-from lingo_dm.alignment.features.measures import lengths_of
-from lingo_dm.alignment.features.sampling import take
+from lingo_dm.alignment.diagnosis.sides import Sides
+from lingo_dm.alignment.diagnosis.terse_model import Candidates, TerseModel, above_chance
+from lingo_dm.alignment.diagnosis.word_hashes import hash_words
+from lingo_dm.alignment.features.lengths import PER_E_FOLD, USUAL_SPREAD, LengthModel
+from lingo_dm.alignment.features.sampling import spread_out
 from lingo_dm.core.arrays import kernel
 from lingo_dm.core.workers import open_executor
 
@@ -22,34 +21,12 @@ _WORD_WEIGHT = 0.9  # words come in phrases, so they are not counted in full
 _SOFTENING = 8.0  # nats, past which a score grows as its square root: so does its error
 _WIDEST_SPREAD = 0.25  # of length ratios; past this, the pairs are no translations
 _LENGTH_WINDOW = 32  # rows over which lengths must vary to count
-_REPEAT_WINDOW = 500  # rows within which a repeated pair counts once
 _ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths agree
+_FEW_ROWS = 100  # are read in any corpus: a probe for a far offset needs its words
 _CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
 _FOLD_BUDGET = 400_000  # words that all folds learn from together; a small corpus affords more folds
-
-
-@dataclass(frozen=True)
-class Sides:
-    """A ROWS table, with what is known of its rows before anything is learnt."""
-
-    rows: pa.Table
-    measures: np.ndarray
-    bins: np.ndarray  # of lengths, by (side, row)
-    informative: np.ndarray  # the source is not empty, not copied among the targets, and no repeat
-
-    @classmethod
-    def of(cls, rows: pa.Table, measures: np.ndarray) -> Sides:
-        measures, informative = np.require(measures, np.uint32, ["C", "W"]), np.zeros(len(rows), bool)
-        _mark_informative(np.asarray(measures), np.full(1 << 16, -_REPEAT_WINDOW), informative)
-        return cls(rows, measures, length_bins(lengths_of(measures.T)).astype(np.int16, "C"), informative)
-
-    def __len__(self) -> int:
-        return len(self.measures)
-
-    def words(self, src: np.ndarray, tgt: np.ndarray) -> tuple[Words, Words, np.ndarray]:
-        """Of these source rows and these target rows, with the digests of the sources."""
-        texts = take(self.rows["src"], src), take(self.rows["tgt"], tgt)
-        return hash_words(texts[0]), hash_words(texts[1]), self.measures[src, 0] >> 16
+_TERSE_SAMPLE = 1500  # rows: a hundred for each weight of the model
+FEWEST_TERSE = 40  # rows; fewer are judged like sentences
 
 
 class RowModel(NamedTuple):
@@ -59,12 +36,14 @@ class RowModel(NamedTuple):
     lexicon: RowLexicon
     length_scores: np.ndarray  # by (source bin, target bin)
     length_weights: np.ndarray  # by row: 0 where lengths say nothing
+    terse: TerseModel | None = None
 
     @classmethod
     def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> RowModel:
         """From pairs of these source rows and these target rows, of which enough are translations."""
         words = sides.words(src, tgt)
-        folds = int(np.clip(_FOLD_BUDGET // (len(words[0].hashes) + 1), 2, 8))
+        corpus_words = len(words[0].hashes) * len(sides) // max(len(src), 1)
+        folds = int(np.clip(_FOLD_BUDGET // (corpus_words + 1), 2, 8))
         bins = sides.bins[0, src], sides.bins[1, tgt]
         lengths = LengthModel.guess(*bins)
         for _ in range(2):  # pairs that fit badly may be no translations, and count for less
@@ -72,9 +51,37 @@ class RowModel(NamedTuple):
             lengths = lengths.refit(*bins, weights)
             lengths = LengthModel(lengths.shift, min(lengths.spread, _WIDEST_SPREAD))
         weights = _length_weights(sides, max(lengths.spread, USUAL_SPREAD))
-        return cls(
+        model = cls(
             sides, RowLexicon.learn(*words, folds), lengths.log_ratios(*bins).astype(np.float32), weights
         )
+        return model._replace(terse=model._learn_terse(src, tgt))
+
+    def _learn_terse(self, src: np.ndarray, tgt: np.ndarray) -> TerseModel | None:
+        terse = np.flatnonzero(self.sides.terse[src] & (tgt >= REACH) & (tgt < len(self.sides) - REACH))
+        if len(terse) < FEWEST_TERSE:
+            return None
+        terse = terse[spread_out(len(terse), _TERSE_SAMPLE)]
+        # Neighbours at every distance, so that those which a slip makes true partners are few.
+        src, tgt = src[terse], tgt[terse, None] + np.outer(1 + np.arange(len(terse)) % REACH, [0, -1, 1])
+        words = self.word_scores(np.repeat(src, 3), tgt.ravel()).reshape(tgt.shape)
+        return TerseModel.learn(self._candidates(src, tgt, words))
+
+    def _candidates(self, src: np.ndarray, tgt: np.ndarray, word_scores: np.ndarray) -> Candidates:
+        bins = self.sides.bins
+        lengths = self.length_scores[bins[0, src, None], bins[1].take(tgt, mode="clip")]
+        scores = np.stack([word_scores, lengths * self.length_weights[src, None]], axis=2)
+        return Candidates.of(self.sides, src, tgt, scores)
+
+    def pair_scores(
+        self, src: np.ndarray, tgt: np.ndarray, by_surface: np.ndarray | bool = True
+    ) -> np.ndarray:
+        """Like `word_scores`, but a terse row is judged by all that it shows, where `by_surface` allows."""
+        scores = self.word_scores(src, tgt)
+        terse = by_surface & self.sides.terse[src] & (tgt >= 0) & (tgt < len(self.sides))
+        if self.terse and terse.any():
+            pairs = self._candidates(src[terse], tgt[terse, None], scores[terse, None])
+            scores[terse] = self.terse.score(pairs)[:, 0]
+        return scores
 
     def word_scores(self, src: np.ndarray, tgt: np.ndarray) -> np.ndarray:
         """By pair of rows, from words alone. A target past either end scores 0."""
@@ -86,7 +93,7 @@ class RowModel(NamedTuple):
     def band(self, start: int, stop: int, offset: int = 0) -> np.ndarray:
         """By (row, column): each source against the targets within REACH of `offset` rows further on."""
         scores = np.zeros((stop - start, BAND), np.float32)
-        share = min(_ALWAYS_READ / max(stop - start, 1), 1)
+        share = 1 if stop - start <= _FEW_ROWS else min(_ALWAYS_READ / len(self.sides), 1)
 
         def fill(first: int) -> None:
             self._fill(first, offset, share, scores[first - start : first - start + _BLOCK])
@@ -100,25 +107,39 @@ class RowModel(NamedTuple):
         sources, low = slice(start, start + count), start + offset - REACH
         targets = slice(*np.clip([low, low + count + 2 * REACH], 0, len(sides)).tolist())
         read = self._doubtful(start, count, offset, share)
-        in_reach = np.convolve(read, np.ones(BAND, bool))[max(targets.start - low, 0) :]
+        in_reach = np.zeros(count + 2 * REACH, bool)
+        for column in range(BAND):
+            in_reach[column : column + count] |= read
+        in_reach = in_reach[max(targets.start - low, 0) :]
         src = hash_words(sides.rows["src"][sources], read & sides.informative[sources])
         tgt = hash_words(sides.rows["tgt"][targets], in_reach[: targets.stop - targets.start])
-        self.lexicon.score(src, tgt, sides.measures[sources, 0] >> 16, start + offset - targets.start, scores)
+        self.lexicon.score(src, tgt, sides.digests(sources), start + offset - targets.start, scores)
+        terse = read & sides.informative[sources] & sides.terse[sources]
+        rows, words = start + np.flatnonzero(terse), _WORD_WEIGHT * scores[terse]
         _combine(
             scores, start, offset, sides.bins, sides.informative, self.length_scores, self.length_weights
         )
+        if self.terse and len(rows):
+            scores[terse] = self._terse_band(self.terse, rows, offset, words)
+
+    def _terse_band(self, model: TerseModel, rows: np.ndarray, offset: int, words: np.ndarray) -> np.ndarray:
+        sides, around = self.sides, rows[:, None] + np.arange(-REACH, REACH + 1)
+        partners = around + offset
+        scores = above_chance(model.score(self._candidates(rows, partners, words)))
+        scores *= (partners >= 0) & (partners < len(sides)) & (sides.bins[1].take(partners, mode="clip") > 0)
+        # A source that stands many times in a row meets the same targets again and again.
+        repeats = sides.measures[around.clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]
+        return scores * np.minimum(2 / repeats.sum(axis=1, keepdims=True), 1)
 
     def _doubtful(self, start: int, count: int, offset: int, share: float) -> np.ndarray:
         """The rows whose words are read: the `share` whose lengths agree least, and all that are in doubt."""
         if share == 1:
             return np.ones(count, bool)
-        rows, bins = np.arange(start, start + count), self.sides.bins
-        fit = (
-            self.length_scores[bins[0, rows], bins[1].take(rows + offset, mode="clip")]
-            * self.length_weights[rows]
-        )
-        fit = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so that one row cannot vouch for three
-        doubt = fit <= max(np.quantile(fit, share / 3), _CLEAR_LENGTHS)
+        fit = np.empty(count, np.float32)
+        _fit_lengths(fit, start, offset, self.sides.bins, self.length_scores)
+        fit *= self.length_weights[start : start + count]
+        sums = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so one row cannot vouch for three
+        doubt = sums <= max(np.sort(sums[::8])[int(count // 8 * share / 3)], _CLEAR_LENGTHS)
         return doubt[:-2] | doubt[1:-1] | doubt[2:]
 
 
@@ -134,6 +155,28 @@ def _length_weights(sides: Sides, spread: float) -> np.ndarray:
     variety = np.add.reduceat(steps, starts, axis=1).min(axis=0) / sizes
     # From nothing where neighbours differ as much as translations do, to all where they differ by 70% more.
     return np.repeat(np.clip((variety / spread - 1) / 0.7, 0, 1).astype(np.float32), sizes)
+
+
+@kernel
+def _fit_lengths(
+    fit: np.ndarray, start: int, offset: int, bins: np.ndarray, length_scores: np.ndarray
+) -> None:
+    """The score of each row's length, at the offset in reach that suits its window best."""
+    for first in range(start, start + len(fit), _LENGTH_WINDOW):
+        stop, best, highest = min(first + _LENGTH_WINDOW, start + len(fit)), offset, -np.inf
+        for step in (0, -1, 1, -2, 2, -3, 3):
+            total = 0.0
+            for row in range(first, stop):
+                other = min(max(row + offset + step, 0), bins.shape[1] - 1)
+                total += length_scores[bins[0, row], bins[1, other]]
+            if total > highest:
+                best, highest = offset + step, total
+            if highest > _CLEAR_LENGTHS * (stop - first):
+                break
+        for row in range(first, stop):
+            fit[row - start] = length_scores[
+                bins[0, row], bins[1, min(max(row + best, 0), bins.shape[1] - 1)]
+            ]
 
 
 @kernel
@@ -169,17 +212,3 @@ def _combine(
         for column in range(BAND):
             score = (scores[at, column] - common) * trust
             scores[at, column] = score / np.sqrt(np.float32(1) + abs(score) * np.float32(1 / _SOFTENING))
-
-
-@kernel
-def _mark_informative(measures: np.ndarray, last_seen: np.ndarray, informative: np.ndarray) -> None:
-    for row in range(len(measures)):
-        src, tgt = measures[row, 0], measures[row, 1]
-        slot = ((src >> 16) + 31 * (tgt >> 16) + src) & 0xFFFF
-        earlier, last_seen[slot] = last_seen[slot], row
-        if row - earlier < _REPEAT_WINDOW and measures[earlier, 0] == src and measures[earlier, 1] == tgt:
-            continue
-        copied = False
-        for other in range(max(row - REACH, 0), min(row + REACH + 1, len(measures))):
-            copied |= measures[other, 1] == src
-        informative[row] = src & 0xFFFF != 0 and not copied

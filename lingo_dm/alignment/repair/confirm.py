@@ -2,29 +2,40 @@
 
 Lengths have no say, since they helped to choose, and in sorted text they agree with any choice.
 Pairs are judged in groups that follow each other at one offset, as one short pair shows too little.
+Terse rows have too few words. Their other signs count in a group so long that each half can check the other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lingo_dm.alignment.diagnosis.offsets import with_noise
+from lingo_dm.alignment.diagnosis.offsets import PROBE, with_noise
 from lingo_dm.alignment.diagnosis.row_model import RowModel
-from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan, certainty
+from lingo_dm.alignment.diagnosis.slips import EDGE, Evidence, FileSpan
+from lingo_dm.alignment.features.lengths import length_bins
+from lingo_dm.alignment.features.measures import lengths_of, measure_rows
 from lingo_dm.alignment.features.sampling import spread_out, take
+from lingo_dm.alignment.features.statistics import certainty
 from lingo_dm.alignment.scoring import find_non_translations
 
 _BETTER = 3.0  # nats, or odds of 20 to 1
-_EDGE = 3.0  # the same odds, that the break lies behind a pair
 _STEADY = 1.6  # standard errors in each half: chance does it in both once in 300 times
-_CHECKED = 2000  # pairs of one group; more would not change the outcome
+# Terse rows must show twice as much. Their evidence is less well calibrated, and a mistake takes many rows.
+_TERSE_CAUTION = 2.0
+_CHECKED = 2000  # terse pairs of one group; more would not change the outcome
+_CHECKED_SENTENCES = 200  # likewise
 _HALVED = 100  # pairs, from which each half of a group has evidence enough to stand alone
 # Among shuffled lines, one true pair can carry its wrong neighbours, and sentences on one topic can pass for
 # a pair. So in a short stray group each pair must beat chance by itself, and so must a few others.
 _SHORT, _FEWEST = 8, 4
 _CONTEXT = 3000  # other pairs, for the pair score to learn from
+_MANY_MERGES = 5  # one merge in 30 loses its other half, so fewer leave hardly any such pair
+_SENTENCE_BREAK = r'(\PL|\pL{3})[.!?؟।]["”»“)]? +\S|[。！？].{3}'  # but not the stop in "Mr. X"
+_TOO_LONG = 2.2  # median deviations: this finds 3 in 5 halves, and takes 1 sound pair in 250
 _FIRST_REACH = 4  # pairs read from each end of a group; most ends are settled by then
 
 
@@ -48,13 +59,13 @@ def confirmed(
         kept[rows[:count]] = False
     partners = np.where(kept, partners, -1)
     short = [group for span in spans for group in _strays(partners, span)]
-    for (rows, _), scores in zip(short, _word_scores(evidence.model, short), strict=True):
+    for (rows, _), scores in zip(short, _scores(evidence.model.word_scores, short), strict=True):
         kept[rows] = (scores > 0) & (np.count_nonzero(scores > 0) >= _FEWEST)
     return kept
 
 
-def refuted(rows: pa.Table, partners: np.ndarray, near_breaks: np.ndarray) -> np.ndarray:
-    """Those of these source rows whose new pair scores as no translation.
+def refuted(rows: pa.Table, partners: np.ndarray, near_breaks: np.ndarray, merges: int) -> np.ndarray:
+    """Those of these source rows whose new pair is no translation, or half of one where lines were merged.
 
     A merge and a lost line can cancel out. That leaves one wrong pair inside a group, which vouches for it.
     """
@@ -64,7 +75,18 @@ def refuted(rows: pa.Table, partners: np.ndarray, near_breaks: np.ndarray) -> np
     paired = np.flatnonzero(partners >= 0)
     src = np.union1d(new, paired[spread_out(len(paired), _CONTEXT)])
     pairs = pa.table({"src": take(rows["src"], src), "tgt": take(rows["tgt"], partners[src])})
-    return np.intersect1d(new, src[find_non_translations(pairs)])
+    wrong = find_non_translations(pairs)
+    if merges >= _MANY_MERGES:
+        wrong |= _has_extra_sentence(pairs)
+    return np.intersect1d(new, src[wrong])
+
+
+def _has_extra_sentence(pairs: pa.Table) -> np.ndarray:
+    """Whether one side has more sentences than the other, and is too long as well."""
+    src, tgt = (pc.count_substring_regex(side, _SENTENCE_BREAK).to_numpy() for side in pairs.columns)
+    ratios = -np.diff(length_bins(lengths_of(measure_rows(pairs))))[:, 0]
+    excess = ratios - np.median(ratios)
+    return np.sign(src - tgt) * excess > _TOO_LONG * max(np.median(np.abs(excess)), 1)
 
 
 def _groups(partners: np.ndarray, spans: list[FileSpan]) -> list[tuple[np.ndarray, int, int, int]]:
@@ -88,13 +110,20 @@ def _strays(partners: np.ndarray, span: FileSpan) -> Iterator[tuple[np.ndarray, 
             yield from ((rows, offset) for rows, offset, _, _ in groups if offset not in (0, before))
 
 
-def _word_scores(model: RowModel, groups: list[tuple[np.ndarray, int]]) -> list[np.ndarray]:
+def _caution(model: RowModel, rows: np.ndarray) -> float:
+    """The factor on the evidence that these rows must show."""
+    return _TERSE_CAUTION if 2 * model.sides.terse[rows].sum() > len(rows) else 1.0
+
+
+def _scores(
+    score: Callable[[np.ndarray, np.ndarray], np.ndarray], groups: list[tuple[np.ndarray, int]]
+) -> list[np.ndarray]:
     """For each (source rows, offset), all in one pass."""
     if not groups:
         return []
     src = np.concatenate([rows for rows, _ in groups])
     tgt = np.concatenate([rows + offset for rows, offset in groups])
-    return np.split(model.word_scores(src, tgt), np.cumsum([len(rows) for rows, _ in groups])[:-1])
+    return np.split(score(src, tgt), np.cumsum([len(rows) for rows, _ in groups])[:-1])
 
 
 def _beat_the_old_pairs(evidence: Evidence, groups: list[tuple[np.ndarray, int]]) -> list[bool]:
@@ -103,14 +132,20 @@ def _beat_the_old_pairs(evidence: Evidence, groups: list[tuple[np.ndarray, int]]
     A long group got its offset from these same words. So its odd rows and its even rows must each prove
     that offset by themselves: whichever half is taken to have chosen it, the other confirms it.
     """
-    samples = [(rows[spread_out(len(rows), _CHECKED)], offset) for rows, offset in groups]
-    new = _word_scores(evidence.model, samples)
-    old = _word_scores(evidence.model, [(rows, 0) for rows, _ in samples])
+    terse = evidence.model.sides.terse
+    samples = [
+        (rows[spread_out(len(rows), _CHECKED if terse[rows].any() else _CHECKED_SENTENCES)], offset)
+        for rows, offset in groups
+    ]
+    sizes = np.array([len(rows) for rows, _ in samples], int)
+    score = partial(evidence.model.pair_scores, by_surface=np.repeat(sizes >= _HALVED, sizes))
+    new, old = _scores(score, samples), _scores(score, [(rows, 0) for rows, _ in samples])
     verdicts = []
     for (rows, offset), *both in zip(samples, new, old, strict=True):
         proposed, standing = (with_noise(scores, evidence.noise) for scores in both)
         gains = proposed - standing if offset else proposed
-        steady = len(rows) < _HALVED or min(certainty(gains[::2]), certainty(gains[1::2])) >= _STEADY
+        needed = _STEADY * _caution(evidence.model, rows)
+        steady = len(rows) < _HALVED or min(certainty(gains[::2]), certainty(gains[1::2])) >= needed
         verdicts.append(steady and min(proposed.sum(), gains.sum()) >= _BETTER)
     return verdicts
 
@@ -123,12 +158,13 @@ def _uncertain_pairs(model: RowModel, ends: list[tuple[np.ndarray, int, int]]) -
     counts, pending, reach = np.zeros(len(ends), int), list(range(len(ends))), _FIRST_REACH
     while pending:
         unsettled = [ends[end] for end in pending]
-        own = _word_scores(model, [(rows[:reach], offset) for rows, offset, _ in unsettled])
-        rival = _word_scores(model, [(rows[:reach], beyond) for rows, _, beyond in unsettled])
+        own = _scores(model.pair_scores, [(rows[:reach], offset) for rows, offset, _ in unsettled])
+        rival = _scores(model.pair_scores, [(rows[:reach], beyond) for rows, _, beyond in unsettled])
         for end, gains in zip(pending, map(np.subtract, own, rival, strict=True), strict=True):
             totals = np.append(0, np.cumsum(gains))
+            needed = EDGE * _caution(model, ends[end][0][:PROBE])
             lowest = np.minimum.accumulate(totals)
-            proven = np.append(totals - lowest >= _EDGE, True).argmax()
+            proven = np.append(totals - lowest >= needed, True).argmax()
             counts[end] = len(gains) if proven == len(totals) else proven - 1
         pending = [end for end in pending if counts[end] == reach < len(ends[end][0])]
         reach *= 8
