@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from queue import SimpleQueue
 from typing import Any
@@ -55,13 +55,16 @@ class _Dask(Executor, ExitStack):  # type: ignore[misc]
 
     __exit__ = ExitStack.__exit__  # type: ignore[assignment]
 
-    def __init__(self, scheduler: str) -> None:
+    def __init__(self, scheduler: str | None) -> None:
+        """With None, it is the scheduler of the worker that this runs on."""
         super().__init__()
         self._scheduler = scheduler
 
     @cached_property
     def submit(self) -> Any:  # type: ignore[override]
         distributed = import_extra("distributed", "dask")
+        if self._scheduler is None:  # the waiting task gives up its place, so one worker is enough
+            return self.enter_context(distributed.worker_client()).get_executor(pure=False).submit
         try:
             client = self.enter_context(distributed.Client(self._scheduler, set_as_default=False))
         except (OSError, ValueError) as error:
@@ -74,6 +77,15 @@ class _Dask(Executor, ExitStack):  # type: ignore[misc]
 def open_executor(scheduler: str | None) -> Executor:
     """For a `with` block: threads on the cores that this process may use, or a Dask scheduler's workers."""
     return _Threads() if scheduler is None else _Dask(scheduler)
+
+
+def open_inner_executor() -> Executor:
+    """For a task that has tasks of its own: the cluster if it runs on a Dask worker, and else threads."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):
+            distributed.get_worker()
+            return _Dask(None)
+    return _Threads()
 
 
 @contextmanager

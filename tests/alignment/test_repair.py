@@ -1,5 +1,4 @@
 import random
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -110,13 +109,6 @@ def test_a_merged_line_does_not_stay_beside_the_half_that_is_left(corpora):
         del tgt[line + 1]
         halves.append((src[line], tgt[line]))
     assert len(set(halves) & set(pairs_of(check_files((src, tgt)).rows))) <= 1
-
-
-def test_worker_processes_give_the_same_repair(toy):
-    rows = as_rows((toy[0], [line for row, line in enumerate(toy[1]) if row % 500 != 250]))
-    arguments = rows, measure_rows(rows), [("a", "b")], "repair"
-    with ProcessPoolExecutor(1) as executor:
-        assert check_alignment(*arguments, executor=executor).rows == check_alignment(*arguments).rows
 
 
 @pytest.mark.parametrize("extra", [0, 7])

@@ -6,6 +6,7 @@ import signal
 import time
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from own_filters import KillsAWorker
 from support import module_of, pairs_of, python, start_python, write_pairs
@@ -214,6 +215,7 @@ def test_clearing_one_folder_keeps_the_corpus_that_another_needs(tmp_path, capsy
     assert capsys.readouterr().err == ""
 
 
+@pytest.mark.filterwarnings("ignore:.*has been repaired")
 def test_dask_gives_the_local_result_although_a_worker_dies(tmp_path, monkeypatch):
     monkeypatch.setattr("lingo_dm.store.shards.SHARD_BYTES", 20_000)
     address_file = tmp_path / "scheduler.json"
@@ -250,7 +252,8 @@ def test_dask_gives_the_local_result_although_a_worker_dies(tmp_path, monkeypatc
         train = [write_pairs(tmp_path / f"part{seed}", toy_pairs(500, seed)) for seed in range(3)]
         (tmp_path / "here").mkdir()
         monkeypatch.chdir(tmp_path / "here")
-        train[1] = write_pairs("relative", toy_pairs(500, 1))
+        en, de = zip(*toy_pairs(500, 1), strict=True)
+        train[1] = write_pairs("relative", list(zip(en[:-1], de[:100] + de[101:], strict=True)))
         if os.path.isdir("/proc/self"):  # a path that the workers do not have
             train[2] = write_pairs("/proc/self/cwd/private", toy_pairs(500, 2))
         settings = {"train": train, "test": 20, "cleaning": {"filters": [KillsAWorker()]}}
@@ -267,7 +270,7 @@ def test_dask_gives_the_local_result_although_a_worker_dies(tmp_path, monkeypatc
             process.kill()
             process.communicate()
     local = folder_of(module_of(tmp_path, **settings))
-    assert (tmp_path / "killed").exists()
+    assert (tmp_path / "killed").exists() and pq.read_table(remote / "repaired.parquet").num_rows > 300
     contents = [
         {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
         for folder in (local, remote)

@@ -13,7 +13,7 @@ from lingo_dm.alignment.diagnosis.tracking import Tracking
 from lingo_dm.alignment.repair.apply import REPAIRED, rebuild
 from lingo_dm.alignment.repair.realign import Pairing, pair_anew
 from lingo_dm.core.errors import LingoError
-from lingo_dm.core.workers import open_executor
+from lingo_dm.core.workers import open_inner_executor
 
 _IGNORE = 'If this data is not translation, set on_misaligned="ignore".'
 _LEAST_KEPT = 0.5  # of the rows; to lose more is not a repair, and the user should know before training
@@ -38,16 +38,12 @@ def check_alignment(
     on_misaligned: Literal["repair", "raise", "warn"],
     keep_merged: bool = False,
     drops_non_translations: bool = False,
-    executor: Executor | None = None,
 ) -> AlignmentCheck:
-    """Check one whole corpus: a ROWS table, its `measure_rows`, and the files that it came from.
-
-    The rows around each break are aligned on the `executor`, or on threads if there is none.
-    """
+    """Check one whole corpus: a ROWS table, its `measure_rows`, and the files that it came from."""
     tracking, before = track_and_diagnose(rows, measures, files)
     if before.verdict == "misaligned" and on_misaligned == "repair":
-        with open_executor(None) as threads:
-            check = _repair(tracking, files, before, keep_merged, executor or threads)
+        with open_inner_executor() as executor:
+            check = _repair(tracking, files, before, keep_merged, executor)
     else:
         check = AlignmentCheck(rows, rows[:0], rows[:0], pa.Table.from_batches([], REPAIRED), before, None)
     warning = _refuse_or_warn(check.after or before, _name(files), on_misaligned, drops_non_translations)
