@@ -58,7 +58,10 @@ def publish(draft: Path, folder: Path) -> dict[str, Any]:
     Until a thread has synced the files, the manifest is dated 1970. So after a power cut they are all read.
     """
     facts, written = json.loads((draft / NAME).read_bytes())["facts"], (draft / NAME).stat().st_mtime_ns
-    os.utime(draft / NAME, ns=(0, 0))
+    try:
+        os.utime(draft / NAME, ns=(0, 0))
+    except OSError:  # some mounts let only their owner set a time
+        _vouch(draft, None)
     draft.rename(folder)
     threading.Thread(target=_vouch, args=(folder, written)).start()
     return facts

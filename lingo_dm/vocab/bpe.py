@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from lingo_dm.core.arrays import GOLDEN_RATIO, kernel, number_array, text_buffers
 from lingo_dm.core.text import SPACE_MARK
-from lingo_dm.vocab.trie import ROOT, Pieces, piece_of, step
+from lingo_dm.vocab.trie import Pieces, piece_of
 
 _LOW = (1 << 32) - 1
 _NO_MERGE = 1 << 62  # ranks after every merge
@@ -61,20 +61,33 @@ def _pair_slot(merges: np.ndarray, left: Any, right: Any) -> np.uint64:
 
 
 @kernel
+def _symbol_of(pieces: Pieces, text: np.ndarray, start: int, stop: int) -> Any:
+    """A piece, or else -1. A character that a pruned model has only within pieces gets a lower number."""
+    piece = piece_of(pieces, text, start, stop)
+    if piece >= 0:
+        return piece
+    code = np.int64(text[start])
+    for at in range(start + 1, stop):
+        if text[at] & 0xC0 != 0x80:
+            return -1
+        code = code << 6 | text[at] & 63
+    return -2 - code
+
+
+@kernel
 def _list_merges(pieces: Pieces, ranks: np.ndarray) -> int:
     """Enter each way to make a piece of two others, as far as there is room. Returns their number."""
     count, text = 0, pieces.spellings
     for piece in range(len(ranks)):
-        start, stop, node = pieces.offsets[piece], pieces.offsets[piece + 1], ROOT
+        start, stop = pieces.offsets[piece], pieces.offsets[piece + 1]
         for cut in range(start + 1, stop):
-            node = step(pieces.edges, node, text[cut - 1])
-            left = np.int64(pieces.piece_at[node])
-            right = piece_of(pieces, text, cut, stop) if left >= 0 else -1
-            if right >= 0:
+            left = _symbol_of(pieces, text, start, cut) if text[cut] & 0xC0 != 0x80 else -1
+            right = _symbol_of(pieces, text, cut, stop) if left != -1 else -1
+            if right != -1:
                 count += 1
                 if count < len(pieces.merges):
                     slot = pieces.merges[_pair_slot(pieces.merges, left, right)]
-                    slot[0], slot[1] = left << 32 | right, ranks[piece] << 32 | piece
+                    slot[0], slot[1] = left << 32 | right & _LOW, ranks[piece] << 32 | piece
     return count
 
 
@@ -108,7 +121,7 @@ def draw_bpe(
         while end < size and text[end] & 0xC0 == 0x80:
             end += 1
         symbols[count], after[count], before[count] = (
-            piece_of(pieces, text, start, end),
+            _symbol_of(pieces, text, start, end),
             count + one,
             count - one,
         )

@@ -4,14 +4,13 @@ import json
 import os
 from collections.abc import Callable, Sequence, Sized
 from functools import cached_property, lru_cache
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import sentencepiece as spm
-from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from lingo_dm.core.arrays import strings, text_buffers
 from lingo_dm.core.text import SPACE_MARK, has_space_mark
@@ -19,6 +18,7 @@ from lingo_dm.core.units import Units, UnitTable, ids_by_word
 from lingo_dm.vocab.base import FORMAT_VERSION, SPECIALS, Vocab, require_known_format
 from lingo_dm.vocab.bpe import merge_words
 from lingo_dm.vocab.counting import lowered
+from lingo_dm.vocab.model_file import has_normalization_rules
 from lingo_dm.vocab.sampling import Lattice
 
 # Our settings follow the model as protobuf field 200, in the range that SentencePiece keeps for
@@ -89,25 +89,18 @@ class PieceVocab(Vocab):
         return [*self.processor.id_to_piece(list(range(self._pieces))), *self._added, *self.tags]
 
     @cached_property
-    def _spec(self) -> ModelProto:
-        return ModelProto.FromString(self.model)
-
-    @cached_property
-    def _types(self) -> list[int]:
-        return [piece.type for piece in self._spec.pieces]
-
-    @cached_property
     def _scores(self) -> np.ndarray:
         return np.array(self.processor.get_score(list(range(self._pieces))))
 
     @cached_property
     def kind(self) -> str:  # type: ignore[override]
-        return "bpe" if self._spec.trainer_spec.model_type == TrainerSpec.BPE else "unigram"
+        # BPE scores are the ranks of its merges.
+        return "bpe" if np.array_equal(self._scores, self._scores.round()) else "unigram"
 
     @cached_property
     def byte_ids(self) -> np.ndarray:
         """The pieces that spell, byte by byte, a character that has no piece of its own."""
-        return np.flatnonzero(np.equal(self._types, ModelProto.SentencePiece.BYTE))
+        return np.flatnonzero(self.processor.is_byte(list(range(self._pieces))))
 
     @cached_property
     def lattice(self) -> Lattice:
@@ -151,7 +144,7 @@ class PieceVocab(Vocab):
         _, offsets = text_buffers(words)
         edges = np.append(np.flatnonzero(np.diff(offsets[:-1] // _RUN_BYTES, prepend=-1)), len(words))
         merges_here = self._is_plain_bpe and offsets[-1] - offsets[0] >= _WORTH_MERGING
-        if merges_here and not self._spec.normalizer_spec.precompiled_charsmap:
+        if merges_here and not self._rewrites_text:
             done = ~has_space_mark(words)
         else:
             runs = pc.binary_join(pa.LargeListArray.from_arrays(edges, words), strings([" "])[0]).to_pylist()
@@ -169,6 +162,10 @@ class PieceVocab(Vocab):
             by_word = pa.LargeListArray.from_arrays(cuts, flat)
         return completed(by_word, done, units, super().encode_column)
 
+    @cached_property
+    def _rewrites_text(self) -> bool:
+        return has_normalization_rules(self.model)
+
     def _is_normalized(self, text: str) -> bool:
         marked = SPACE_MARK + text.replace(" ", SPACE_MARK)
         return SPACE_MARK not in text and self.processor.normalize(text) == marked
@@ -176,8 +173,17 @@ class PieceVocab(Vocab):
     @cached_property
     def _is_plain_bpe(self) -> bool:
         """Whether the merges alone decide the ids: user-defined and unused pieces have rules of their own."""
-        kinds = ModelProto.SentencePiece
-        return self.kind == "bpe" and {kinds.USER_DEFINED, kinds.UNUSED}.isdisjoint(self._types)
+        own = self.processor
+        if self.kind != "bpe" or any(own.is_unused(list(range(self._pieces)))):
+            return False
+        fixed = np.flatnonzero((self._scores == 0) & ~np.signbit(self._scores)).tolist()
+        if not all(own.is_control(one) or own.is_unknown(one) or own.is_byte(one) for one in fixed):
+            return False
+        # `kind` is told from the scores alone, so SentencePiece has to bear it out, on pieces joined in twos.
+        pieces = [token.strip(SPACE_MARK) for token in self.tokens[: self._pieces : 1 + self._pieces // 500]]
+        words = [word for word in map("".join, pairwise(pieces)) if self._is_normalized(word)]
+        ids, merged = merge_words(self.lattice.pieces, strings(words))
+        return bool(merged.any()) and ids.to_pylist() == own.encode(list(compress(words, merged)))
 
     def encode_column(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeListArray:
         if not self._encodes_word_by_word:
@@ -228,7 +234,7 @@ class PieceVocab(Vocab):
         return self.model + _FIELD + bytes(length) + field
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.to_bytes(),)
+        return _unpickled, (type(self), self.to_bytes())
 
     def with_tags(self, tags: Sequence[str], lowercase: bool = False) -> PieceVocab:
         return PieceVocab(self.model, self.lowercase or lowercase, list(dict.fromkeys([*self.tags, *tags])))
@@ -249,6 +255,6 @@ class PieceVocab(Vocab):
 
 
 @lru_cache(maxsize=2)  # one for each side
-def _unpickled(content: bytes) -> PieceVocab | None:
+def _unpickled(kind: type[PieceVocab], content: bytes) -> PieceVocab | None:
     """A Dask worker is sent the vocabulary with every shard, and so keeps the words that it has met."""
-    return PieceVocab.parse(content)
+    return kind.parse(content)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 import sentencepiece as spm
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from lingo_dm.core.arrays import byte_lengths, number_array, strings
 from lingo_dm.core.errors import LingoError
@@ -16,6 +15,7 @@ from lingo_dm.core.units import split_units
 from lingo_dm.vocab.base import SPECIALS, Vocab
 from lingo_dm.vocab.bpe_training import learn_pieces
 from lingo_dm.vocab.counting import Counts, add_up
+from lingo_dm.vocab.model_file import bpe_model
 from lingo_dm.vocab.options import VocabOptions
 from lingo_dm.vocab.pieces import PieceVocab
 from lingo_dm.vocab.words import WordVocab
@@ -50,7 +50,7 @@ def _train_pieces(counted: Counts, options: VocabOptions, tags: Sequence[str]) -
     alphabet, rare = _alphabet(counted, room, _COVERAGE if with_bytes else 1.0)
     if options.kind == "bpe":
         merges = learn_pieces(counted, [SPACE_MARK, *alphabet], room - len(alphabet))
-        model = _bpe_model([*merges, SPACE_MARK, *alphabet], with_bytes)
+        model = bpe_model([*merges, SPACE_MARK, *alphabet], with_bytes)
     else:
         model = _unigram_model(_entries(counted, _NO_PIECES + rare), size, with_bytes)
     return PieceVocab(model, options.lowercase, tags)
@@ -64,21 +64,6 @@ def _alphabet(counted: Counts, room: int, coverage: float) -> tuple[list[str], s
     needed = np.count_nonzero(counts[order].cumsum() - counts[order] < coverage * counts.sum())
     listed, most = characters.take(order).to_pylist(), min(needed, int(room * _ALPHABET_SHARE))
     return [one for one in listed[:most] if one not in _NO_PIECES], "".join(listed[most:])
-
-
-def _bpe_model(pieces: list[str], with_bytes: bool) -> bytes:
-    """Laid out as SentencePiece's own trainer does: the earlier a piece, the sooner it is merged."""
-    model = ModelProto(normalizer_spec={"name": "identity"})
-    kinds = ModelProto.SentencePiece
-    for number, name in enumerate(SPECIALS):
-        model.pieces.add(piece=name, type=kinds.UNKNOWN if number == Vocab.unk_id else kinds.CONTROL)
-    for byte in range(256 * with_bytes):
-        model.pieces.add(piece=f"<0x{byte:02X}>", type=kinds.BYTE)
-    for rank, piece in enumerate(pieces):
-        model.pieces.add(piece=piece, score=-float(rank))
-    settings = {"model_type": "BPE", "vocab_size": len(model.pieces), "byte_fallback": with_bytes}
-    model.MergeFrom(ModelProto(trainer_spec=settings | _SPECIAL_IDS))
-    return model.SerializeToString()
 
 
 def _unigram_model(entries: list[str], size: int, with_bytes: bool) -> bytes:

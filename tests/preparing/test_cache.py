@@ -89,6 +89,24 @@ def test_any_damaged_cache_file_is_built_again(tmp_path, damage):
         assert path.read_bytes() == content
 
 
+def test_a_folder_that_was_never_synced_is_checked_in_full(tmp_path, monkeypatch):
+    monkeypatch.setattr("lingo_dm.store.manifest._ALWAYS_CHECKED", 0)
+    with monkeypatch.context() as power_cut:
+        power_cut.setattr("lingo_dm.store.manifest._vouch", lambda *_: None)
+        folder = folder_of(module_of(tmp_path))
+    assert (folder / "manifest.json").stat().st_mtime == 0
+    assert folder_of(module_of(tmp_path)) == folder and (folder / "manifest.json").stat().st_mtime > 0
+
+
+def test_a_disk_on_which_no_time_can_be_set(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "utime", refuse)
+    dm = module_of(tmp_path)
+    assert sorted(pairs_of(dm.train_dataset) + pairs_of(dm.val_dataset)) == sorted(toy_pairs(400))
+
+
 def test_a_file_too_large_to_check_each_time_is_checked_once_written_to(tmp_path, monkeypatch):
     monkeypatch.setattr("lingo_dm.store.manifest._ALWAYS_CHECKED", 0)
     dm = module_of(tmp_path)

@@ -156,11 +156,14 @@ def test_bad_options_are_errors(options):
         {"character_coverage": 0.99},
         {"user_defined_symbols": ["ab", "ñ0"]},
         {"split_by_unicode_script": False, "split_by_number": False},
+        {"edit": lambda pieces: pieces.add(piece="abcab", score=0)},
+        {"edit": lambda pieces: pieces.remove(next(one for one in pieces if one.piece == "ñ"))},
     ],
 )
 @pytest.mark.parametrize("lowercase", [False, True])
 def test_many_distinct_words_get_sentencepieces_own_bpe_ids(tmp_path, training, lowercase):
-    rng = random.Random(2)
+    rng, training = random.Random(2), dict(training)
+    edit = training.pop("edit", None)
 
     def text(alphabet):
         return " ".join("".join(rng.choices(alphabet, k=rng.randint(1, 12))) for _ in range(4))
@@ -173,6 +176,11 @@ def test_many_distinct_words_get_sentencepieces_own_bpe_ids(tmp_path, training, 
         minloglevel=2,
         **training,
     )
+    if edit:  # as people extend and prune models
+        schema = pytest.importorskip("sentencepiece.sentencepiece_model_pb2")
+        model = schema.ModelProto.FromString((tmp_path / "m.model").read_bytes())
+        edit(model.pieces)
+        (tmp_path / "m.model").write_bytes(model.SerializeToString())
     texts = (
         [text("aaabbcAñ0中文Σ") for _ in range(6000)]
         + [text("ab中😀ﬁ▁\0") for _ in range(50)]
