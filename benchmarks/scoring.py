@@ -1,16 +1,19 @@
-"""How well the pair score finds noise, and how fast: scoring {held_out,stored,speed,fit}"""
+"""How well the pair score finds noise, and how fast: scoring {held_out,stored,embedding,speed,fit}"""
 
 import random
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import get_args
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.alignment_data import as_rows
 from benchmarks.common import print_table
 from benchmarks.scoring_data import (
     COPY,
@@ -28,8 +31,8 @@ from benchmarks.scoring_data import (
 from benchmarks.scoring_fit import fit as fit_network
 from benchmarks.scoring_fit import make_examples
 from lingo_dm import score_pairs
-from lingo_dm.alignment.scoring import classifier
-from lingo_dm.alignment.scoring.pairs import THRESHOLD
+from lingo_dm.alignment.scoring import classifier, estimate_noise
+from lingo_dm.alignment.scoring.pairs import THRESHOLD, Method
 
 # Each fold's corpora are scored by a classifier that was fitted on all the others.
 FOLDS = (
@@ -38,29 +41,49 @@ FOLDS = (
     ("paracrawl-el", "multi30k"),
     ("paracrawl-ro", "interface", "close", "books"),
 )
+_LABELLED = ("paracrawl", "refresd")
 _PLANTED = {"mispaired": MISPAIRED, "wrong language": WRONG_LANGUAGE, "near copy": COPY, "cut": TRUNCATED}
 _ROWS = 5000  # of a corpus in which noise is planted
+_ENCODED_ROWS = 500  # of a corpus, since LaBSE encodes only a few sentences a CPU second
 
 Score = Callable[[str, Labelled], np.ndarray]  # from the name of the corpus that the rows come from
 
 
-def _score(_: str, corpus: Labelled) -> np.ndarray:
-    return score_pairs(pd.DataFrame({"src": corpus.src, "tgt": corpus.tgt}))
+def _score(_: str, corpus: Labelled, method: Method = "lexical") -> np.ndarray:
+    return score_pairs(pd.DataFrame({"src": corpus.src, "tgt": corpus.tgt}), method)
 
 
-def auc(good: np.ndarray, bad: np.ndarray) -> float:
-    return float((np.sign(good[:, None] - bad).mean() + 1) / 2)
+@cache
+def _fold_networks() -> list[list[np.ndarray]]:
+    examples = make_examples()
+    return [fit_network([one for one in examples if not one.corpus.startswith(fold)]) for fold in FOLDS]
+
+
+def _score_held_out(name: str, corpus: Labelled) -> np.ndarray:
+    (network,) = (each for fold, each in zip(FOLDS, _fold_networks(), strict=True) if name.startswith(fold))
+    with patch.object(classifier, "_network", lambda: network):
+        return _score(name, corpus)
+
+
+def _first(name: str, rows: int = _ROWS) -> Labelled:
+    return corpora()[name].take(range(min(len(corpora()[name].src), rows)))
+
+
+def _figures(good: np.ndarray, bad: np.ndarray) -> tuple[str, str, str]:
+    """The AUC, the bad pairs that are removed, and the good ones that are lost."""
+    lost = f"{np.mean(good < THRESHOLD):.1%}"
+    if not len(bad):
+        return "", "", lost
+    return f"{(np.sign(good[:, None] - bad).mean() + 1) / 2:.3f}", f"{np.mean(bad < THRESHOLD):.1%}", lost
 
 
 def labelled(score: Score) -> None:
     """Misaligned (ParaCrawl) or unrelated (REFreSD) pairs, against those that people found good."""
     rows = []
     for name, corpus in corpora().items():
-        if name.startswith(("paracrawl", "refresd")):
+        if name.startswith(_LABELLED):
             scores = score(name, corpus)
-            good, bad = scores[corpus.classes == GOOD], scores[corpus.classes == SIMILAR]
-            shares = (f"{np.mean(each < THRESHOLD):.1%}" for each in (bad, good))
-            rows.append((name, f"{auc(good, bad):.3f}", *shares))
+            rows.append((name, *_figures(scores[corpus.classes == GOOD], scores[corpus.classes == SIMILAR])))
     print_table(("corpus", "AUC", "bad pairs removed", "good pairs lost"), rows)
 
 
@@ -73,8 +96,7 @@ def planted(score: Score) -> None:
         for label, shares in mixtures.items():
             removed, lost = [], []
             for name in [name for name in corpora() if name.startswith(family)]:
-                corpus = corpora()[name].take(range(min(len(corpora()[name].src), _ROWS)))
-                corpus = with_noise(corpus, shares, random.Random(name + label))
+                corpus = with_noise(_first(name), shares, random.Random(name + label))
                 gone = score(name, corpus) < THRESHOLD
                 removed += [gone[corpus.classes != GOOD].mean()] if shares else []
                 lost.append(gone[corpus.classes == GOOD].mean())
@@ -86,36 +108,41 @@ def planted(score: Score) -> None:
 def clean(score: Score) -> None:
     """What is lost of text that is taken to be right throughout."""
     lost: dict[str, list[float]] = {}
-    for name, corpus in corpora().items():
+    for name in corpora():
         if (family := name.split("-")[0]) in ("words", "interface", "close", "books"):
-            corpus = corpus.take(range(min(len(corpus.src), _ROWS)))
-            lost.setdefault(family, []).append(np.mean(score(name, corpus) < THRESHOLD))
+            lost.setdefault(family, []).append(np.mean(score(name, _first(name)) < THRESHOLD))
     for label, name, corpus, entries in chain(glossaries(), dictionaries()):
         lost.setdefault(label, []).append(np.mean(score(name, corpus)[entries] < THRESHOLD))
     rows = [(label, len(each), f"{np.mean(each):.1%}", f"{max(each):.1%}") for label, each in lost.items()]
     print_table(("text", "corpora", "lost: mean", "worst"), rows)
 
 
-def held_out(networks: list[list[np.ndarray]] | None = None) -> None:
-    if networks is None:
-        examples = make_examples()
-        networks = [
-            fit_network([one for one in examples if not one.corpus.startswith(fold)]) for fold in FOLDS
-        ]
-
-    def score(name: str, corpus: Labelled) -> np.ndarray:
-        (network,) = (network for fold, network in zip(FOLDS, networks, strict=True) if name.startswith(fold))
-        with patch.object(classifier, "_network", lambda: network):
-            return _score(name, corpus)
-
+def held_out() -> None:
     for table in (labelled, planted, clean):
-        table(score)
+        table(_score_held_out)
 
 
 def stored() -> None:
     """The same tables in sample: the stored classifier was fitted on these corpora."""
     for table in (labelled, planted, clean):
         table(_score)
+
+
+def embedding() -> None:
+    """Both methods, in sample, on the first rows of each corpus. NTREX gets all four kinds of noise."""
+    rows = []
+    names = [name for name in corpora() if name.startswith(_LABELLED)]
+    for name in [*names, "ntrex-zho-CN", "books-textberg-dev", "words-fi"]:
+        corpus = _first(name, _ENCODED_ROWS)
+        if name.startswith("ntrex"):
+            corpus = with_noise(corpus, dict.fromkeys(_PLANTED.values(), 0.05), random.Random(name))
+        is_bad = corpus.classes == SIMILAR if name.startswith(_LABELLED) else corpus.classes != GOOD
+        for method in get_args(Method):
+            scores = _score(name, corpus, method)
+            good, bad = scores[corpus.classes == GOOD], scores[is_bad]
+            brier = np.mean(np.concatenate([1 - good, bad]) ** 2)
+            rows.append((name, method, *_figures(good, bad), f"{brier:.3f}"))
+    print_table(("corpus", "method", "AUC", "bad pairs removed", "good pairs lost", "Brier score"), rows)
 
 
 def speed() -> None:
@@ -126,8 +153,14 @@ def speed() -> None:
         _score(family, chosen[0])  # loads the compiled code
         start = time.process_time()
         count = sum(len(_score(family, corpus)) for corpus in chosen)
-        rows.append((family, len(chosen[0].src), f"{count / (time.process_time() - start):,.0f}"))
-    print_table(("corpus", "rows", "pairs a CPU second"), rows)
+        rate = count / (time.process_time() - start)
+        tables = [as_rows((corpus.src, corpus.tgt)) for corpus in chosen]
+        start = time.process_time()
+        for table in tables:
+            estimate_noise(table)
+        seconds = (time.process_time() - start) / len(tables)
+        rows.append((family, len(chosen[0].src), f"{rate:,.0f}", f"{seconds:.3f}"))
+    print_table(("corpus", "rows", "pairs a CPU second", "CPU seconds for the share of noise"), rows)
 
 
 def fit() -> None:
@@ -135,4 +168,4 @@ def fit() -> None:
 
 
 if __name__ == "__main__":
-    {run.__name__: run for run in (held_out, stored, speed, fit)}[sys.argv[1]]()
+    {run.__name__: run for run in (held_out, stored, embedding, speed, fit)}[sys.argv[1]]()

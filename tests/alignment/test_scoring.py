@@ -1,4 +1,7 @@
 import random
+import sys
+from string import ascii_lowercase
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -79,3 +82,29 @@ def test_embeddings_show_mispaired_rows_where_nothing_can_be_learnt():
     except LingoError as error:
         pytest.skip(str(error))
     assert (scores > 0.5).tolist() == [True, True, False]
+
+
+def score_with_cosines(monkeypatch, src, tgt, cosines):
+    """By the embedding method, with a stand-in for the model that gives the rows about these cosines."""
+    meanings, errors = np.random.default_rng(0).normal(size=(2, len(src), 256))
+    sides = iter((meanings, cosines[:, None] * meanings + np.sqrt(1 - cosines**2)[:, None] * errors))
+    vectors = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in sides)
+    model = SimpleNamespace(encode=lambda texts, **_: next(vectors))
+    library = SimpleNamespace(SentenceTransformer=lambda name: model)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", library)
+    return score_pairs(pd.DataFrame({"src": src, "tgt": tgt}), "embedding")
+
+
+def test_a_high_cosine_does_not_clear_a_pair_that_was_cut(corpora, monkeypatch):
+    noisy = with_noise(clean(*corpora["ntrex-fin"]), {TRUNCATED: 0.2}, random.Random(0), ["unused"])
+    cut = noisy.classes == TRUNCATED
+    scores = score_with_cosines(monkeypatch, noisy.src, noisy.tgt, np.where(cut, 1, 0.8))
+    assert np.mean(scores[cut] < 0.5) >= 0.75
+
+
+def test_a_word_list_loses_only_its_lowest_cosines(monkeypatch):
+    rng = random.Random(0)
+    src, tgt = (["".join(rng.choices(ascii_lowercase, k=8)) for _ in range(500)] for _ in range(2))
+    cosines = np.append(np.full(20, 0.1), np.linspace(0.55, 1, 480))
+    removed = score_with_cosines(monkeypatch, src, tgt, cosines) < 0.5
+    assert removed[:20].mean() >= 0.9 and removed[20:].mean() < 0.03

@@ -9,6 +9,8 @@ from importlib.resources import files
 
 import numpy as np
 
+from lingo_dm.core.arrays import kernel
+
 CLASSES = ("translation", "mispaired", "similar", "wrong_language", "copy", "truncated")
 
 _ROUNDS = 30  # of expectation maximisation, by which the shares have settled
@@ -24,7 +26,9 @@ _LEAST_SHARE = 0.002  # so that a lone bad pair can still show in a large clean 
 def log_likelihoods(features: np.ndarray) -> np.ndarray:
     """By (row, class), up to a constant in each row."""
     hidden_weights, hidden_bias, output_weights, output_bias = _network()
-    return np.maximum(features @ hidden_weights + hidden_bias, 0) @ output_weights + output_bias
+    hidden = np.tile(hidden_bias, (len(features), 1))
+    _add_product(features, hidden_weights, hidden)
+    return np.einsum("ij,kj->ik", np.maximum(hidden, 0, out=hidden), output_weights.T.copy()) + output_bias
 
 
 def posteriors(log_likelihoods: np.ndarray, terse: bool = False) -> np.ndarray:
@@ -33,16 +37,26 @@ def posteriors(log_likelihoods: np.ndarray, terse: bool = False) -> np.ndarray:
     The shares are found by expectation maximisation.
     """
     likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), dtype=np.float64)
-    sample = likelihoods[:: len(likelihoods) // _FITTED_ROWS + 1]
+    sample = likelihoods[:: len(likelihoods) // _FITTED_ROWS + 1].copy("F")
     prior = np.array(
         [_PRIOR_GOOD + (_TERSE_BENEFIT if terse else _BENEFIT_OF_DOUBT) * len(sample)]
         + [_PRIOR_NOISE] * (likelihoods.shape[1] - 1)
     )
     shares = prior / prior.sum()
     for _ in range(_ROUNDS):
-        counts = shares * ((1 / (sample @ shares)) @ sample) + prior
+        counts = shares * np.einsum("ij,i", sample, 1 / np.einsum("ij,j", sample, shares)) + prior
         shares = np.maximum(counts / counts.sum(), _LEAST_SHARE)
-    return likelihoods * shares / (likelihoods @ shares)[:, None]
+    return likelihoods * shares / np.einsum("ij,j", likelihoods, shares)[:, None]
+
+
+@kernel
+def _add_product(left: np.ndarray, right: np.ndarray, sums: np.ndarray) -> None:
+    """Not `@`, here or above: after each product, BLAS keeps every core spinning for a tenth of a second."""
+    for row in range(len(left)):
+        for inner in range(len(right)):
+            factor = left[row, inner]
+            for column in range(right.shape[1]):
+                sums[row, column] += factor * right[inner, column]
 
 
 @cache

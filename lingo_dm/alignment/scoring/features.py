@@ -39,13 +39,16 @@ class _Models(NamedTuple):
     weights: np.ndarray  # by row: a first guess that it is a translation; 0 if it was not learnt from
 
 
-def pair_features(src: Side, tgt: Side, each_side: Map = map) -> np.ndarray:
-    """By (row, feature). `each_side` may be an executor's map, to work on both sides at once."""
+def pair_features(src: Side, tgt: Side, each_side: Map = map, quick: bool = False) -> np.ndarray:
+    """By (row, feature). `each_side` may be an executor's map, to work on both sides at once.
+
+    `quick` learns in one pass. That gives as good a share of noise, but misses some single pairs.
+    """
     distinct = _distinct_rows(src, tgt)
     # From here on the rows are in random order, repeats last, so the first ones are a fair sample.
     order = np.concatenate([distinct, np.setdiff1d(np.arange(len(src)), distinct, assume_unique=True)])
     src, tgt = sides = tuple(each_side(lambda side: side.take(order), (src, tgt)))
-    models = _learn(sides, len(distinct), each_side)
+    models = _learn(sides, len(distinct), each_side, quick)
     first = np.arange(min(len(distinct), _NEGATIVES))
 
     def of_side(which: int) -> tuple[list[np.ndarray], np.ndarray]:
@@ -77,13 +80,13 @@ def _distinct_rows(src: Side, tgt: Side) -> np.ndarray:
     return np.random.default_rng(0).permutation(rows)
 
 
-def _learn(sides: tuple[Side, ...], distinct: int, each_side: Map) -> _Models:
+def _learn(sides: tuple[Side, ...], distinct: int, each_side: Map, quick: bool) -> _Models:
     """Expectation maximisation: guess which rows are translations, learn from those, and guess again."""
     src, tgt = sides
     bins = length_bins(src.lengths), length_bins(tgt.lengths)
     lengths = LengthModel(LengthModel.guess(*bins).shift * distinct / (distinct + _PRIOR_PAIRS))
     lexicons, given = [Lexicon.by_spelling(tgt, src), Lexicon.by_spelling(src, tgt)], (tgt, src)
-    for most_words in _TRAINING_WORDS:
+    for most_words in _TRAINING_WORDS[-1:] if quick else _TRAINING_WORDS:
         count = min(int(np.searchsorted(src.starts + tgt.starts, most_words)), distinct)
         spans, sampled = row_spans(count), (bins[0][:count], bins[1][:count])
         scores = DIRECTION_WEIGHT * sum(each_side(word_scores, lexicons, given, sides, [spans] * 2))

@@ -65,11 +65,22 @@ def _two_clusters(
     # Beside the letter triples of a script without spaces, another language's words are not rare.
     unspaced = np.bincount(side.sentences[chosen], side.kinds[chosen] == UNSPACED, sampled) > 0
     is_odd = ~unspaced if 0.5 < unspaced.mean() < 1 - _OTHER_SCRIPT else usual < np.quantile(usual, 0.25)
-    for step in range(_ROUNDS):
-        odd = np.bincount(units[(is_odd if is_odd.mean() <= 0.5 else ~is_odd)[rows]], minlength=len(counts))
-        if step < _ROUNDS - 1:
-            is_odd = np.bincount(rows, _contrast(counts - odd, odd)[units], sampled) < 0
+    # Units that occur once have no contrast, so they share the last place of a shorter table.
+    common = np.flatnonzero(counts > 1)
+    position = np.full(len(counts), len(common))
+    position[common] = np.arange(len(common))
+    positions = position[units]
+    totals = np.bincount(positions, minlength=len(common) + 1)
+    for _ in range(_ROUNDS - 1):
+        odd = np.bincount(positions, _smaller(is_odd)[rows], len(totals))
+        contrast = np.append(_contrast(totals - odd, odd)[:-1], 0)
+        is_odd = np.bincount(rows, contrast[positions], sampled) < 0
+    odd = np.bincount(units[_smaller(is_odd)[rows]], minlength=len(counts))
     return counts - odd, odd
+
+
+def _smaller(cluster: np.ndarray) -> np.ndarray:
+    return cluster if cluster.mean() <= 0.5 else ~cluster
 
 
 def _log_counts(counts: np.ndarray) -> np.ndarray:

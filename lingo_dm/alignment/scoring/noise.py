@@ -14,7 +14,7 @@ from lingo_dm.core.arrays import byte_lengths, number_array
 from lingo_dm.core.rows import SIDES
 
 BINS = 20
-_SAMPLE_ROWS, _SAMPLE_BYTES = 2000, 400_000  # 2,000 rows give a share to within about 2 points
+_SAMPLE_ROWS, _SAMPLE_BYTES = 1000, 200_000  # 1,000 rows give a share to within about 3 points
 _FEWEST_ROWS = 50  # distinct ones; with fewer, neither the words nor the lengths can be learnt
 _WORST = 10
 _LONGEST_SHOWN = 500  # characters
@@ -32,7 +32,7 @@ class NoiseEstimate:
 def estimate_noise(rows: pa.Table) -> NoiseEstimate:
     """For a ROWS table. The same rows always give the same estimate."""
     chosen, (src, tgt) = _sample(rows)
-    scores = score_block(src, tgt)
+    scores = score_block(src, tgt, quick=True)
     worst = [
         {
             "row": int(chosen[at]),

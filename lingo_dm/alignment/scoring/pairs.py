@@ -56,7 +56,7 @@ def find_non_translations(rows: pa.Table) -> np.ndarray:
 
 
 def score_block(
-    src: pa.Array, tgt: pa.Array, each_side: Map = map, encode: Encoder | None = None
+    src: pa.Array, tgt: pa.Array, each_side: Map = map, encode: Encoder | None = None, quick: bool = False
 ) -> np.ndarray:
     """The scores of some rows, by what can be learnt from them. A pair with an empty side gets 0."""
     sides, scores = split_words(src, tgt), np.zeros(len(src))
@@ -65,7 +65,7 @@ def score_block(
         return scores
     if len(filled) < len(src):
         sides = sides[0].take(filled), sides[1].take(filled)
-    likelihoods = log_likelihoods(pair_features(*sides, each_side))
+    likelihoods = log_likelihoods(pair_features(*sides, each_side, quick))
     # A dictionary's entry, a headword beside a few meanings, looks like a sentence that was cut off.
     headwords = (np.diff(sides[0].starts) == 1) | (np.diff(sides[1].starts) == 1)
     excess = np.maximum(likelihoods[headwords, _TRUNCATED] - likelihoods[headwords, 0], 0)
@@ -76,7 +76,7 @@ def score_block(
             encode(side.take(number_array(filled)).to_pylist()) for side in (src, tgt)
         )
         likelihoods += embedding_scores(src_vectors, tgt_vectors, posteriors(likelihoods, terse)[:, 0])
-    scores[filled] = posteriors(likelihoods, terse and not encode)[:, 0]
+    scores[filled] = posteriors(likelihoods, terse)[:, 0]
     return scores
 
 

@@ -44,7 +44,7 @@ class Outcomes(NamedTuple):
         factors = word_factors(lexicon, given, side)
         outcomes = _levels(factors, _FACTOR_LEVELS)
         own, other = ((each.starts, each.words, each.spellings) for each in (side, given))
-        _find_repeats(own, other, outcomes)
+        _find_repeats(own, other, side.kinds, np.full(side.vocabulary_size, -1, np.int32), outcomes)
         return cls(side, _TYPE_OF_KIND[side.kinds], outcomes, np.log(factors))
 
 
@@ -103,21 +103,30 @@ def _levels(values: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
 
 
 @kernel
-def _find_repeats(own: tuple[np.ndarray, ...], other: tuple[np.ndarray, ...], outcomes: np.ndarray) -> None:
+def _find_repeats(
+    own: tuple[np.ndarray, ...],
+    other: tuple[np.ndarray, ...],
+    kinds: np.ndarray,
+    last_row: np.ndarray,
+    outcomes: np.ndarray,
+) -> None:
     """A spelling that stands twice on this side and once on the other is REPEATED only the first time."""
     (starts, stems, spellings), (other_starts, other_stems, other_spellings) = own, other
     for row in range(len(starts) - 1):
+        for partner in range(other_starts[row], other_starts[row + 1]):
+            last_row[other_stems[partner]] = row
         for at in range(starts[row], starts[row + 1]):
-            stem, spelling, same_stems, same_spellings = stems[at], spellings[at], 0, 0
-            for partner in range(np.uint64(other_starts[row]), np.uint64(other_starts[row + 1])):
-                same_stems += other_stems[partner] == stem
-                same_spellings += other_spellings[partner] == spelling
-            if same_spellings:
-                for earlier in range(np.uint64(starts[row]), np.uint64(at)):
-                    same_spellings -= spellings[earlier] == spelling
-                outcomes[at] = REPEATED if same_spellings > 0 else 1
-            elif same_stems:
+            if last_row[stems[at]] == row:
                 outcomes[at] = _SAME_STEM
+            elif kinds[at] != DIGIT:  # 07 and 7 have two stems but one spelling
+                continue
+            spelling, same = spellings[at], 0
+            for partner in range(np.uint64(other_starts[row]), np.uint64(other_starts[row + 1])):
+                same += other_spellings[partner] == spelling
+            if same:
+                for earlier in range(np.uint64(starts[row]), np.uint64(at)):
+                    same -= spellings[earlier] == spelling
+                outcomes[at] = REPEATED if same > 0 else 1
 
 
 @kernel
