@@ -19,10 +19,26 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop. Threads supply the parallelism: numba's own kills forked workers."""
     import numba
 
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
         compiled.enable_caching()
+        with suppress(AttributeError):  # numba has no public way to say what else the code depends on
+            compiled._cache._cache_file._source_stamp = _stamp(compiled), _imported_stamps(function)
     return cast(Function, compiled)
+
+
+def _stamp(compiled: Any) -> object:
+    return compiled._cache._cache_file._source_stamp
+
+
+def _imported_stamps(function: Callable[..., Any]) -> list[object]:
+    """Numba compiles imported loops and numbers in, but watches only the function's own file for changes."""
+    return [
+        _stamp(value) if hasattr(type(value), "enable_caching") else value
+        for value in function.__globals__.values()
+        if isinstance(value, int | float)
+        or (hasattr(type(value), "enable_caching") and value.__module__ != function.__module__)
+    ]
 
 
 def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
