@@ -50,9 +50,9 @@ def score_pairs(
     return _score_rows(rows, load_encoder(model) if method == "embedding" else None)
 
 
-def find_non_translations(rows: pa.Table, threshold: float = THRESHOLD) -> np.ndarray:
+def find_non_translations(rows: pa.Table) -> np.ndarray:
     """For each row of a table with the columns src and tgt: whether `drop_non_translations` drops it."""
-    return _score_rows(rows) < threshold
+    return _score_rows(rows) < THRESHOLD
 
 
 def score_block(
