@@ -32,7 +32,7 @@ def folder_of(dm):
 
 def test_only_preparing_options_prepare_again(tmp_path):
     usual = folder_of(module_of(tmp_path))
-    built = (usual / "manifest.json").stat().st_mtime_ns
+    built = (usual / "report.json").stat().st_mtime_ns
     weighted = Corpus(tmp_path / "train.{lang}", weight=3)
     for same in [
         {"batch_size": 7},
@@ -41,7 +41,7 @@ def test_only_preparing_options_prepare_again(tmp_path):
         {"train": weighted},
     ]:
         assert folder_of(module_of(tmp_path, **same)) == usual
-    assert (usual / "manifest.json").stat().st_mtime_ns == built
+    assert (usual / "report.json").stat().st_mtime_ns == built
     changes = [
         {"seed": 1},
         {"val": 9},
