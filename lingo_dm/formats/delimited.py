@@ -25,8 +25,7 @@ from lingo_dm.formats.fields import (
     TextRow,
     lines_with_ends,
     parse_rows,
-    split_bare,
-    split_quoted,
+    split_into_fields,
     with_quotes,
 )
 from lingo_dm.formats.headers import find_layout, fit_codes
@@ -163,12 +162,8 @@ class _Reader:
         is_wanted = (byte_lengths(lines) > width + 1) & ~as_mask(pc.starts_with(lines, BOM))
         if padding:  # a spreadsheet's empty columns
             is_wanted &= as_mask(pc.ends_with(pc.ascii_rtrim(lines, "\r\n"), padding))
-        is_quoted = with_quotes(lines) if self.quoting else np.zeros(len(lines), bool)
-        return [
-            split(lines, is_wanted & is_its, self.delimiter, width, used)
-            for split, is_its in ((split_bare, ~is_quoted), (split_quoted, is_quoted))
-            if is_its.any()
-        ]
+        is_wanted[: self.start] = False
+        return split_into_fields(lines, is_wanted, self.delimiter, bool(self.quoting), width, used)
 
     def _problem(self, row: TextRow) -> str | None:
         if not row.cells:
