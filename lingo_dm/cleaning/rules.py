@@ -15,6 +15,7 @@ from lingo_dm.core.arrays import text_buffers, whole
 from lingo_dm.core.errors import LingoError, import_extra
 from lingo_dm.core.languages import closeness, standard_code
 from lingo_dm.core.rows import SIDES
+from lingo_dm.core.workers import open_executor
 from lingo_dm.files.stamps import digest
 from lingo_dm.sources.user_code import arguments_of
 from lingo_dm.vocab import Direction
@@ -93,7 +94,9 @@ class LengthRatio(_BuiltIn):
         typical = filled & ~_copies(rows)
         if not typical.any():
             return np.ones(len(rows), np.bool_)
-        src, tgt = (pc.utf8_length(rows[side]).to_numpy().astype(np.float32) for side in SIDES)
+        with open_executor(None) as threads:
+            lengths = list(threads.map(pc.utf8_length, rows.select(SIDES).columns))
+        src, tgt = (own.to_numpy().astype(np.float32) for own in lengths)
         usual = np.median(tgt[typical] / src[typical])
         # Count both sides in the characters of the one that needs more of them.
         src, tgt = src * max(usual, 1) + _RATIO_SLACK, tgt / min(usual, 1) + _RATIO_SLACK

@@ -8,7 +8,15 @@ from lingo_dm.core.rows import Chunk
 from lingo_dm.files.locations import File
 from lingo_dm.formats.collect import Malformed, Note, Unit, collect_units
 from lingo_dm.formats.options import ReadOptions
-from lingo_dm.formats.xml_units import Element, attributes_of, line_of, read_units, text_of, xml_error
+from lingo_dm.formats.xml_units import (
+    Element,
+    attributes_of,
+    line_of,
+    name_of,
+    read_units,
+    text_of,
+    xml_error,
+)
 
 # The values with which an attribute says that a target is a copy, a guess or a draft.
 _UNFINISHED = {
@@ -28,34 +36,47 @@ def read(file: File, options: ReadOptions) -> Iterator[Chunk]:
 
 
 def _units(file: File, options: ReadOptions, note: Note) -> Iterator[Unit | Malformed]:
-    wanted = options.languages
+    wanted, parent, has_further = options.languages, None, bool(options.further)
     for unit in read_units(file, options, "xliff", ["trans-unit", "unit"]):  # of 1.2 and of 2
-        inherited = {name: value for e in [*unit.iterancestors()][::-1] for name, value in e.items()}
-        offered = (
-            inherited.get("source-language") or inherited.get("srcLang", ""),
-            inherited.get("target-language") or inherited.get("trgLang", ""),
-        )
-        # The file is read backwards if that is the direction asked for.
-        step = direction((wanted[0], "") if options.source_only else wanted, offered)
-        if not step:
-            problem = f"this part translates {offered[0]!r} to {offered[1]!r}, not {wanted[0]!r} to "
-            remedy = "Set src_lang and tgt_lang to match, or keep each language pair in a file of its own."
-            raise xml_error(file, unit, f"{problem}{wanted[1]!r}. {remedy}")
-        wanted = offered if wanted == ("src", "tgt") else wanted
-        note.how = "languages {!r} and {!r}".format(*offered[::step])
-        about = _about(unit, inherited) if options.further else {}
-        for holder in unit.findall("{*}segment") or [unit]:
-            if len(holder.findall("{*}source")) > 1 or len(holder.findall("{*}target")) > 1:
+        if unit.getparent() is not parent:
+            parent = unit.getparent()
+            inherited = {name: value for e in [*unit.iterancestors()][::-1] for name, value in e.items()}
+            offered = (
+                inherited.get("source-language") or inherited.get("srcLang", ""),
+                inherited.get("target-language") or inherited.get("trgLang", ""),
+            )
+            # The file is read backwards if that is the direction asked for.
+            step = direction((wanted[0], "") if options.source_only else wanted, offered)
+            if not step:
+                problem = f"this part translates {offered[0]!r} to {offered[1]!r}, not {wanted[0]!r} to "
+                remedy = (
+                    "Set src_lang and tgt_lang to match, or keep each language pair in a file of its own."
+                )
+                raise xml_error(file, unit, f"{problem}{wanted[1]!r}. {remedy}")
+            wanted = offered if wanted == ("src", "tgt") else wanted
+            note.how = "languages {!r} and {!r}".format(*offered[::step])
+        about, of_unit = _about(unit, inherited) if has_further else {}, _children(unit)
+        for holder in of_unit.get("segment", [unit]):
+            children = of_unit if holder is unit else _children(holder)
+            if len(children.get("source", ())) > 1 or len(children.get("target", ())) > 1:
                 yield Malformed(
                     line_of(holder), "a side stands twice in one unit", " ".join(holder.itertext())
                 )
                 continue
-            for place, source, target, attributes in _segments(holder, file):
+            for place, source, target, attributes in _segments(holder, children, file):
                 if target is not None and _is_unfinished(attributes):
                     note.counts["unfinished target(s) left empty"] += 1
                     target = None
-                src, tgt = ("" if e is None else text_of(e, file, note) for e in (source, target)[::step])
+                src, tgt = ["" if e is None else text_of(e, file, note) for e in (source, target)[::step]]
                 yield line_of(place), src, tgt, about | attributes
+
+
+def _children(element: Element) -> dict[str, list[Element]]:
+    """By name. One pass is several times as fast as a `find` for each name."""
+    children: dict[str, list[Element]] = {}
+    for child in element:
+        children.setdefault(name_of(child), []).append(child)
+    return children
 
 
 def _about(unit: Element, inherited: dict[str, str]) -> dict[str, str]:
@@ -64,11 +85,12 @@ def _about(unit: Element, inherited: dict[str, str]) -> dict[str, str]:
     return about | {"note": " ".join(notes)} if notes else about
 
 
-def _segments(holder: Element, file: File) -> Iterator[Segment]:
+def _segments(holder: Element, children: dict[str, list[Element]], file: File) -> Iterator[Segment]:
     """XLIFF 1.2 marks the sentences of a unit with <mrk> in <seg-source> and in <target>."""
-    source, target = holder.find("{*}source"), holder.find("{*}target")
+    source, target, segmented = [children.get(name, [None])[0] for name in ("source", "target", "seg-source")]
     attributes = ({} if target is None else attributes_of(target)) | attributes_of(holder)
-    sources, targets = _marked(holder.find("{*}seg-source")), _marked(target)
+    sources = _marked(segmented)
+    targets = _marked(target) if sources else {}
     if (
         sources
         and targets.keys() <= sources.keys()
@@ -92,4 +114,6 @@ def _letters(elements: Element, file: File) -> str:
 
 
 def _is_unfinished(attributes: dict[str, str]) -> bool:
-    return any(values.fullmatch(attributes.get(name, "")) for name, values in _UNFINISHED.items())
+    return any(
+        _UNFINISHED[name].fullmatch(attributes[name]) for name in attributes.keys() & _UNFINISHED.keys()
+    )
