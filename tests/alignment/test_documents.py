@@ -101,6 +101,37 @@ def test_embeddings_tell_what_lengths_and_spelling_cannot():
     ]
 
 
+def test_embeddings_show_where_a_short_clause_belongs():
+    pytest.importorskip("sentence_transformers")
+    src = [
+        "we left the village early in the morning and walked along the river to the old mill",
+        "it was snowing",
+        "in the evening our guide cooked a soup and told us long stories about his youth in the mountains",
+    ]
+    morning = "мы вышли из деревни рано утром и пошли вдоль реки к старой мельнице"
+    evening = "вечером наш проводник сварил суп и рассказывал нам длинные истории о своей юности в горах"
+    documents = [
+        (src, [f"{morning} шёл снег", evening]),
+        (src, [morning, f"шёл снег {evening}"]),
+        ([""], [""]),
+    ]
+    early, late, _ = align_documents(documents, "embedding", SMALL_MODEL)
+    assert [bead.src for bead in early + late] == [(0, 1), (2,), (0,), (1, 2)]
+    assert min(bead.confidence for bead in early + late) > 0.8
+
+
+def test_a_model_of_static_embeddings_serves_too(toy, tmp_path):
+    library = pytest.importorskip("sentence_transformers")
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(SMALL_MODEL)
+    weights = np.random.default_rng(0).standard_normal((len(tokenizer), 16), np.float32)
+    library.SentenceTransformer(modules=[StaticEmbedding(tokenizer, weights)]).save(str(tmp_path))
+    beads = align_documents([(toy[0][:20], toy[0][1:20])], "embedding", str(tmp_path))[0]
+    assert [bead[:2] for bead in beads] == [((0,), ()), *(((row + 1,), (row,)) for row in range(19))]
+
+
 def test_a_lost_chapter_of_a_free_translation_is_crossed(public_data):
     chapters = gold_documents(public_data, "mac-dev")
     src = [line for chapter in chapters[:3] + chapters[4:] for line in chapter["src"]]

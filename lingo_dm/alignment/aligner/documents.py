@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.alignment.aligner.embedding import EmbeddingEvidence, load_encoder
+from lingo_dm.alignment.aligner.embedding import EmbeddingEvidence
+from lingo_dm.alignment.aligner.encoder import encode_with_tokens, load_model
 from lingo_dm.alignment.aligner.evidence import Evidence
 from lingo_dm.alignment.aligner.passes import align_sides
 from lingo_dm.alignment.aligner.word_evidence import WordEvidence
@@ -43,9 +44,10 @@ def align_documents(
     src, tgt = split_words(_to_arrow(src_texts), _to_arrow(tgt_texts))
     evidence: list[Evidence] = [WordEvidence(src, tgt)] if method == "lexical" else []
     if method == "embedding" and src_texts and tgt_texts:
-        vectors = map(load_encoder(model), (src_texts, tgt_texts))
+        encoder = load_model(model)
+        vectors = (encode_with_tokens(encoder, texts) for texts in (src_texts, tgt_texts))
         # The vectors know most of what the words do, so the words count for less.
-        evidence = [WordEvidence(src, tgt, weight=0.3), EmbeddingEvidence(src, tgt, *vectors)]
+        evidence = [WordEvidence(src, tgt, weight=0.2), EmbeddingEvidence(src, tgt, *vectors)]
     return [
         [
             Bead(tuple(range(*span[:2])), tuple(range(*span[2:])), confidence)

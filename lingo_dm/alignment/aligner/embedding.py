@@ -1,29 +1,16 @@
 """Scores from multilingual sentence embeddings."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
 from lingo_dm.alignment.aligner.band import Band
+from lingo_dm.alignment.aligner.encoder import Encoded, unit
 from lingo_dm.alignment.aligner.search import FEASIBLE, Path
+from lingo_dm.alignment.aligner.token_links import TokenLinks
 from lingo_dm.alignment.features.word_ids import Side
-from lingo_dm.core.errors import LingoError, import_extra
 
-_DIMENSIONS = 8  # how many independent measurements a sentence of average length is worth
+_DIMENSIONS = 6  # how many independent measurements a sentence of average length is worth
+_TOKEN_WEIGHT = 0.1  # tokens of one word or phrase say much the same
 _BATCH = 2048  # beads whose vectors are held at once
-
-Encoder = Callable[[list[str]], np.ndarray]  # from texts to vectors of length 1
-
-
-def load_encoder(model: str) -> Encoder:
-    """A sentence-transformers model, by name or by folder."""
-    library = import_extra("sentence_transformers", "embedding")
-    try:
-        encoder = library.SentenceTransformer(model)
-    except (OSError, ValueError) as error:
-        raise LingoError(f"Cannot load the embedding model {model!r}: {error}") from error
-    return partial(encoder.encode, normalize_embeddings=True, show_progress_bar=False)
 
 
 class _Spans:
@@ -31,25 +18,27 @@ class _Spans:
 
     def __init__(self, side: Side, vectors: np.ndarray) -> None:
         # What all sentences share is their language and the topic, which tells none from another.
-        vectors = vectors - vectors.sum(axis=0) / (len(vectors) + 10)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
+        vectors = unit(vectors - vectors.sum(axis=0) / (len(vectors) + 10))
         weights = ((side.lengths + 1) / (side.lengths + 1).mean()).astype(np.float32)
         self._vectors = np.cumsum(np.pad(vectors * weights[:, None], ((1, 0), (0, 0))), axis=0)
         self._weights = np.cumsum(np.pad(weights, (1, 0)), dtype=np.float64)
 
     def directions(self, spans: np.ndarray) -> np.ndarray:
-        sums = self._vectors[spans[:, 1]] - self._vectors[spans[:, 0]]
-        return sums / (np.sqrt(np.einsum("ij,ij->i", sums, sums))[:, None] + 1e-9)
+        return unit(self._vectors[spans[:, 1]] - self._vectors[spans[:, 0]])
 
     def weights(self, spans: np.ndarray) -> np.ndarray:
         return self._weights[spans[:, 1]] - self._weights[spans[:, 0]]
 
 
 class EmbeddingEvidence:
-    """A bead gains by the information that its two vectors share, in proportion to its length."""
+    """A bead gains by the information that its two vectors share, in proportion to its length.
 
-    def __init__(self, src: Side, tgt: Side, src_vectors: np.ndarray, tgt_vectors: np.ndarray) -> None:
-        self._src, self._tgt = _Spans(src, src_vectors), _Spans(tgt, tgt_vectors)
+    That is quick. The careful score adds the links between its tokens.
+    """
+
+    def __init__(self, src: Side, tgt: Side, src_encoded: Encoded, tgt_encoded: Encoded) -> None:
+        self._src, self._tgt = _Spans(src, src_encoded.sentences), _Spans(tgt, tgt_encoded.sentences)
+        self._tokens = TokenLinks(src_encoded.tokens, tgt_encoded.tokens)
         self._neutral = 0.3  # the cosine that speaks neither for nor against
 
     def learn(self, path: Path) -> None:
@@ -57,16 +46,19 @@ class EmbeddingEvidence:
             self._neutral = max(float(np.median(self._cosines(path.spans[path.paired]))) / 2, 0.15)
 
     def score(self, spans: np.ndarray) -> np.ndarray:
-        weights = (self._src.weights(spans[:, :2]) + self._tgt.weights(spans[:, 2:])) / 2
-        unshared = 1.02 - np.maximum(self._cosines(spans), 0) ** 2
-        return _DIMENSIONS / 2 * weights * np.log((1 - self._neutral**2) / unshared)
+        return self._by_sentences(spans) + _TOKEN_WEIGHT * self._tokens.score(spans)
 
     def held_out_score(self, beads: Path) -> np.ndarray:
         return self.score(beads.spans)
 
     def add_to(self, scores: np.ndarray, band: Band) -> None:
         cells, shapes = np.nonzero(scores > FEASIBLE)
-        scores[cells, shapes] += self.score(band.spans(cells, shapes))
+        scores[cells, shapes] += self._by_sentences(band.spans(cells, shapes))
+
+    def _by_sentences(self, spans: np.ndarray) -> np.ndarray:
+        weights = (self._src.weights(spans[:, :2]) + self._tgt.weights(spans[:, 2:])) / 2
+        unshared = 1.02 - np.maximum(self._cosines(spans), 0) ** 2
+        return _DIMENSIONS / 2 * weights * np.log((1 - self._neutral**2) / unshared)
 
     def _cosines(self, spans: np.ndarray) -> np.ndarray:
         return np.concatenate(

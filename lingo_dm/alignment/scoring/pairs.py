@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from lingo_dm.alignment.aligner.documents import DEFAULT_MODEL
-from lingo_dm.alignment.aligner.embedding import Encoder, load_encoder
+from lingo_dm.alignment.aligner.encoder import Encoder, load_encoder
 from lingo_dm.alignment.features.sampling import take
 from lingo_dm.alignment.features.word_ids import split_words
 from lingo_dm.alignment.scoring.classifier import CLASSES, log_likelihoods, posteriors
