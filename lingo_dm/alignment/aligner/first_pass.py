@@ -88,7 +88,7 @@ def _rare_shared_words(src: Side, tgt: Side) -> tuple[np.ndarray, ...]:
     """By word: where its target sentences start in a list, that list, and the score of a match."""
     most, alike = np.maximum(np.maximum(src.word_counts, tgt.word_counts), 1), src.likeness(tgt)
     rare = (alike >= 0.5) & (most <= min(_RARE, len(tgt) / 10))
-    sentences = tgt.sentences[rare[tgt.words]]
+    sentences = np.repeat(np.arange(len(tgt)), np.diff(tgt.starts))[rare[tgt.words]]
     starts = np.concatenate([[0], np.cumsum(tgt.word_counts * rare)])
     scores = 0.5 * alike * np.log1p(np.minimum(len(tgt) / most, 200))
     return starts, sentences[np.argsort(tgt.words[rare[tgt.words]], kind="stable")], scores.astype(np.float32)

@@ -13,7 +13,6 @@ from lingo_dm.core.arrays import kernel
 _LEAST_CONFIDENCE = 0.3  # a less likely bead would add more wrong word pairs than right ones
 _HELD_OUT_TRAINING = 1000  # beads: enough to tell a translated passage from an unrelated one
 _SWAP = [2, 3, 0, 1]  # the columns of a span, target first
-_BATCH = 20_000  # beads scored at once, which bounds memory
 
 
 class WordEvidence:
@@ -30,13 +29,8 @@ class WordEvidence:
         self._backward = learn_lexicon(self._backward, tgt, src, beads.spans[:, _SWAP], beads.confidence)
 
     def score(self, spans: np.ndarray) -> np.ndarray:
-        return self._weight * np.concatenate(
-            [
-                word_scores(self._forward, self._src, self._tgt, batch)
-                + word_scores(self._backward, self._tgt, self._src, batch[:, _SWAP])
-                for batch in np.array_split(spans, len(spans) // _BATCH + 1)
-            ]
-        )
+        forward = word_scores(self._forward, self._src, self._tgt, spans)
+        return self._weight * (forward + word_scores(self._backward, self._tgt, self._src, spans[:, _SWAP]))
 
     def held_out_score(self, beads: Path) -> np.ndarray:
         scores = np.empty(len(beads.spans))

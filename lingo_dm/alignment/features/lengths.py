@@ -1,6 +1,7 @@
 """The evidence of sentence lengths, after Gale and Church (1993), as tables over binned lengths."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -22,6 +23,11 @@ def length_bins(lengths: np.ndarray) -> np.ndarray:
 def _relative_spread(src: np.ndarray, tgt: np.ndarray) -> np.ndarray:
     """Variance grows with length, so ratios tighten; the floor stands for a translator's style."""
     return np.sqrt(0.25 + 60 * np.exp(-(src + tgt) / 2))
+
+
+@cache
+def _spread_of_bins() -> np.ndarray:
+    return _relative_spread(_LOG_LENGTH[:, None], _LOG_LENGTH[None, :])
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class LengthModel:
     def log_density(self) -> np.ndarray:
         """By (source bin, target bin), up to a constant."""
         src, tgt = _LOG_LENGTH[:, None], _LOG_LENGTH[None, :]
-        scale = self.spread * _relative_spread(src, tgt)
+        scale = self.spread * _spread_of_bins()
         return -(_TAILS + 1) / 2 * np.log1p(((tgt - src - self.shift) / scale) ** 2 / _TAILS) - np.log(scale)
 
     def log_ratios(self, src_bins: np.ndarray, tgt_bins: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ So each count loses its largest single contribution: no pair can vouch for itsel
 Both loops go word by word of the given side, so a dense row stands in for a table of word pairs.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ _LEAST_PROBABILITY = 0.003  # rarer translations are pruned: they are mostly cha
 _LEAST_UNEXPLAINED = 0.2  # bounds what one word with no counterpart can count against a pair
 _ROUNDS = 2  # of expectation maximisation in one call; callers reweight the pairs and call again
 _ENOUGH_OCCURRENCES = 150  # of a common word; the rest would teach nothing new
+_BATCH_WORDS = 50_000  # are scored at once: the loop jumps among them, so they should fit a core's cache
 # Word order is roughly kept, so links near the diagonal are likelier, as in fast_align.
 # A link's weight falls to _FAR at a distance of _REACH average sentences.
 _REACH, _FAR = 0.6, np.float32(0.05)
@@ -61,23 +63,22 @@ class _Pairs(NamedTuple):
 
     @classmethod
     def of(cls, given: Side, other: Side, spans: np.ndarray) -> _Pairs:
-        starts, words, positions = _unroll(given, spans[:, :2])
-        order = np.sort(words.astype(np.int64) << 32 | np.arange(len(words))) & 0xFFFFFFFF
-        sizes = np.diff(starts)
-        pairs = np.repeat(np.arange(len(spans), dtype=np.uint32), sizes)
-        first = _starts(np.bincount(words, minlength=given.vocabulary_size))
-
-        first_partner, partners, partner_positions = _unroll(other, spans[:, 2:])
-        sizes = np.maximum(sizes, 1).astype(np.float32)
-        slopes = sizes / np.float32(max(_REACH * len(given.words) / max(len(given), 1), 6))
-        size, slope = (np.repeat(values, np.diff(first_partner)) for values in (sizes, slopes))
-        cut_off = sum(
-            np.maximum(1 - room * slope, 0) ** 2 for room in (partner_positions, 1 - partner_positions)
+        given_bounds, bounds = given.starts[spans[:, :2]], other.starts[spans[:, 2:]]
+        sizes, first_partner = np.diff(given_bounds)[:, 0], _starts(np.diff(bounds)[:, 0])
+        reach = max(_REACH * len(given.words) / max(len(given), 1), 6)
+        pairs = cls(
+            np.zeros(given.vocabulary_size + 1, np.int64),
+            np.empty(sizes.sum(), np.uint32),
+            np.empty(sizes.sum(), np.float32),
+            first_partner,
+            np.empty(first_partner[-1], np.uint32),
+            np.empty(first_partner[-1], np.float32),
+            np.maximum(sizes, 1).astype(np.float32) / np.float32(reach),
+            np.empty(first_partner[-1], np.float32),
         )
-        shares = 1 / (size * (_FAR + (1 - cut_off / 2) / slope))
-        return cls(
-            first, pairs[order], positions[order], first_partner, partners, partner_positions, slopes, shares
-        )
+        _list_occurrences(given.words, given_bounds, pairs)
+        _list_partners(other.words, bounds, sizes, pairs)
+        return pairs
 
     def factors(self, lexicon: Lexicon) -> np.ndarray:
         """By partner: how much likelier the given side makes it."""
@@ -88,13 +89,17 @@ class _Pairs(NamedTuple):
 
 def word_scores(lexicon: Lexicon, given: Side, other: Side, spans: np.ndarray) -> np.ndarray:
     """By pair of spans: the log likelihood ratio of the other side's words."""
-    pairs = _Pairs.of(given, other, spans)
-    return np.diff(_starts(np.log(pairs.factors(lexicon), dtype=np.float64))[pairs.first_partner])
+    return np.concatenate(
+        [
+            np.diff(_starts(np.log(pairs.factors(lexicon), dtype=np.float64))[pairs.first_partner])
+            for pairs in _batches(given, other, spans)
+        ]
+    )
 
 
 def word_factors(lexicon: Lexicon, given: Side, other: Side) -> np.ndarray:
     """By word of the other side: how much likelier the given side's sentence of the same row makes it."""
-    return _Pairs.of(given, other, row_spans(len(given))).factors(lexicon)
+    return np.concatenate([pairs.factors(lexicon) for pairs in _batches(given, other, row_spans(len(given)))])
 
 
 def row_spans(count: int) -> np.ndarray:
@@ -127,18 +132,48 @@ def learn_lexicon(
     return lexicon
 
 
+def _batches(given: Side, other: Side, spans: np.ndarray) -> Iterator[_Pairs]:
+    count = int(np.diff(other.starts[spans[:, 2:]]).sum()) // _BATCH_WORDS + 1
+    return (_Pairs.of(given, other, batch) for batch in np.array_split(spans, count))
+
+
 def _starts(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes)])
 
 
-def _unroll(side: Side, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Where each span starts in a list of their words, that list, and each word's position from 0 to 1."""
-    first, last = side.starts[spans].T
-    sizes = last - first
-    starts = _starts(sizes)
-    steps = np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
-    positions = (steps + 0.5) / np.repeat(sizes, sizes)
-    return starts, side.words[np.repeat(first, sizes) + steps], positions.astype(np.float32)
+@kernel
+def _position(step: int, size: int) -> np.float32:
+    """Of a word in its span, from 0 to 1."""
+    return np.float32(step + 0.5) / np.float32(size)
+
+
+@kernel
+def _list_occurrences(words: np.ndarray, bounds: np.ndarray, pairs: _Pairs) -> None:
+    """A counting sort by word. It fills from the end, which leaves each counter at its word's start."""
+    first, occurrence_pairs, positions = pairs[:3]
+    for pair in range(len(bounds)):
+        for at in range(np.uint64(bounds[pair, 0]), np.uint64(bounds[pair, 1])):
+            first[words[at]] += 1
+    for word in range(1, len(first)):
+        first[word] += first[word - 1]
+    for pair in range(len(bounds) - 1, -1, -1):
+        start, size = bounds[pair, 0], bounds[pair, 1] - bounds[pair, 0]
+        for step in range(size - 1, -1, -1):
+            word = words[start + step]
+            slot = first[word] = first[word] - 1
+            occurrence_pairs[slot], positions[slot] = pair, _position(step, size)
+
+
+@kernel
+def _list_partners(words: np.ndarray, bounds: np.ndarray, given_sizes: np.ndarray, pairs: _Pairs) -> None:
+    first, partners, positions, slopes, shares = pairs[3:]
+    for pair in range(len(bounds)):
+        start, size, slope = bounds[pair, 0], bounds[pair, 1] - bounds[pair, 0], slopes[pair]
+        for step in range(size):
+            at, position = first[pair] + step, _position(step, size)
+            partners[at], positions[at] = words[start + step], position
+            cut_off = max(1 - position * slope, 0.0) ** 2 + max(1 - (1 - position) * slope, 0.0) ** 2
+            shares[at] = slope / (max(given_sizes[pair], 1) * (_FAR * slope + 1 - cut_off / 2))
 
 
 @kernel
@@ -152,7 +187,7 @@ def _sum_links(lexicon: Lexicon, pairs: _Pairs, row: np.ndarray, sums: np.ndarra
     first_occurrence, occurrence_pairs, occurrence_positions = pairs[:3]
     first_partner, partners, partner_positions, slopes = pairs[3:7]
     for given in range(len(starts) - 1):
-        if starts[given] == starts[given + 1]:
+        if starts[given] == starts[given + 1] or first_occurrence[given] == first_occurrence[given + 1]:
             continue
         for entry in range(starts[given], starts[given + 1]):
             row[words[entry]] = ratios[entry]

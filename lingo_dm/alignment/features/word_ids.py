@@ -1,7 +1,9 @@
 """Sentences of any script as word ids, with no dictionary and no model."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +36,8 @@ _PRIOR_PAIRS = 3  # so that classes which seldom occur say little
 _OPENING, _ENDING, _LETTERS = range(3)
 _SPELLING, _SUFFIX, _KIND = range(3)
 
+Map = Callable[..., Iterable[Any]]  # `map`, or an executor's, to work on both sides at once
+
 
 @dataclass(frozen=True)
 class Side:
@@ -57,17 +61,15 @@ class Side:
     def word_counts(self) -> np.ndarray:
         return np.bincount(self.words, minlength=self.vocabulary_size)
 
-    @cached_property
-    def sentences(self) -> np.ndarray:
-        """By word: the sentence that it stands in."""
-        return np.repeat(np.arange(len(self)), np.diff(self.starts))
-
     def take(self, rows: np.ndarray) -> Side:
         """These sentences, in this order, with the same ids."""
         sizes = np.diff(self.starts)[rows]
         starts = np.concatenate([[0], np.cumsum(sizes)])
-        words = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], sizes)
-        by_word = (field[words] for field in (self.words, self.spellings, self.suffixes, self.kinds))
+        by_word = np.empty((4, starts[-1]), np.uint32)
+        for field, taken in zip(
+            (self.words, self.spellings, self.suffixes, self.kinds), by_word, strict=True
+        ):
+            _copy_runs(field, self.starts[rows], starts, taken)
         by_sentence = (field[rows] for field in (self.lengths, self.openings, self.endings, self.letters))
         return Side(self.vocabulary_size, *by_word, starts, *by_sentence)  # type: ignore[call-arg]
 
@@ -77,9 +79,11 @@ class Side:
         return np.minimum(*counts) / np.maximum(np.maximum(*counts), 1)
 
 
-def split_words(src: pa.Array | pa.ChunkedArray, tgt: pa.Array | pa.ChunkedArray) -> tuple[Side, Side]:
+def split_words(
+    src: pa.Array | pa.ChunkedArray, tgt: pa.Array | pa.ChunkedArray, each_side: Map = map
+) -> tuple[Side, Side]:
     """The same spelling gets the same id on both sides, which is where learning starts."""
-    (src_keys, src_fields), (tgt_keys, tgt_fields) = _read(src), _read(tgt)
+    (src_keys, src_fields), (tgt_keys, tgt_fields) = each_side(_read, (src, tgt))
     encoded = pc.dictionary_encode(number_array(np.concatenate([src_keys, tgt_keys])))
     size, ids = len(encoded.dictionary), np.from_dlpack(encoded.indices).astype(np.uint32)
     return Side(size, ids[: len(src_keys)], *src_fields), Side(size, ids[len(src_keys) :], *tgt_fields)
@@ -101,6 +105,14 @@ def _read(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, tuple[np.ndarr
     _split(data, offsets, character_table(), keys, details, starts, traits)
     lengths = lengths_of(measure_sentences(texts))
     return keys[: starts[-1]], (*details[:, : starts[-1]].copy(), starts, lengths, *traits)
+
+
+@kernel
+def _copy_runs(values: np.ndarray, sources: np.ndarray, starts: np.ndarray, copies: np.ndarray) -> None:
+    for run in range(len(sources)):
+        source, start = np.uint64(sources[run]), np.uint64(starts[run])
+        for step in range(np.uint64(starts[run + 1] - starts[run])):
+            copies[start + step] = values[source + step]
 
 
 @kernel

@@ -37,16 +37,27 @@ def posteriors(log_likelihoods: np.ndarray, terse: bool = False) -> np.ndarray:
     The shares are found by expectation maximisation.
     """
     likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), dtype=np.float64)
-    sample = likelihoods[:: len(likelihoods) // _FITTED_ROWS + 1].copy("F")
+    sample = likelihoods[:: len(likelihoods) // _FITTED_ROWS + 1].copy()
     prior = np.array(
         [_PRIOR_GOOD + (_TERSE_BENEFIT if terse else _BENEFIT_OF_DOUBT) * len(sample)]
         + [_PRIOR_NOISE] * (likelihoods.shape[1] - 1)
     )
     shares = prior / prior.sum()
     for _ in range(_ROUNDS):
-        counts = shares * np.einsum("ij,i", sample, 1 / np.einsum("ij,j", sample, shares)) + prior
+        counts = prior.copy()
+        _add_posteriors(sample, shares, counts)
         shares = np.maximum(counts / counts.sum(), _LEAST_SHARE)
     return likelihoods * shares / np.einsum("ij,j", likelihoods, shares)[:, None]
+
+
+@kernel
+def _add_posteriors(likelihoods: np.ndarray, shares: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(likelihoods)):
+        total = 0.0
+        for kind in range(len(shares)):
+            total += likelihoods[row, kind] * shares[kind]
+        for kind in range(len(shares)):
+            counts[kind] += likelihoods[row, kind] * shares[kind] * (1 / total)
 
 
 @kernel

@@ -4,8 +4,7 @@ The stored classifier was fitted on exactly these. After any change here, in `wo
 fit it again: `python -m benchmarks.scoring fit`.
 """
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,19 +17,18 @@ from lingo_dm.alignment.features.lexicon import (
     row_spans,
     word_scores,
 )
-from lingo_dm.alignment.features.word_ids import Side, edge_association
+from lingo_dm.alignment.features.word_ids import Map, Side, edge_association
 from lingo_dm.alignment.scoring.classifier import posteriors
 from lingo_dm.alignment.scoring.language import language_features
 from lingo_dm.alignment.scoring.words import NAME, NUMBER, WORD, Outcomes, WordSums, sum_words
+from lingo_dm.core.arrays import kernel
 
 _TRAINING_WORDS = (150_000, 600_000)  # of both sides, pass by pass: learning costs more than scoring
 _NEGATIVES = 3000  # mispaired rows: tens of thousands of words, which fill the tables of `words`
 _LEAST_WEIGHT = 0.1  # a pair that is less likely than this is not worth the time to learn from
 _FEWEST_FOR_LENGTHS = 20  # a model of fewer pairs' lengths would fit those, right or wrong
 _PRIOR_PAIRS = 3  # of equal lengths, or a lone pair would set the usual ratio itself
-_FULL_STOPS = [ord(mark) for mark in ".?!"]  # every script's are folded to these
-
-Map = Callable[..., Iterable[Any]]
+_FULL_STOPS = tuple(map(ord, ".?!"))  # every script's are folded to these
 
 
 class _Models(NamedTuple):
@@ -40,7 +38,7 @@ class _Models(NamedTuple):
 
 
 def pair_features(src: Side, tgt: Side, each_side: Map = map, quick: bool = False) -> np.ndarray:
-    """By (row, feature). `each_side` may be an executor's map, to work on both sides at once.
+    """By (row, feature).
 
     `quick` learns in one pass. That gives as good a share of noise, but misses some single pairs.
     """
@@ -70,7 +68,9 @@ def pair_features(src: Side, tgt: Side, each_side: Map = map, quick: bool = Fals
         (src.endings == tgt.endings) - np.mean(src.endings == tgt.endings),
         np.full(len(src), np.log(min(len(distinct), 10_000)) / 3),
     ]
-    return np.array(features, np.float32).T[np.argsort(order)]
+    table = np.empty((len(order), len(features)), np.float32)
+    table[order] = np.array(features, np.float32).T
+    return table
 
 
 def _distinct_rows(src: Side, tgt: Side) -> np.ndarray:
@@ -151,7 +151,14 @@ def _length_features(src: Side, tgt: Side, models: _Models) -> list[np.ndarray]:
 
 def _sentence_ends(side: Side) -> np.ndarray:
     """By row: how many sentences end inside it, as far as full stops before capitals show."""
-    stops = np.flatnonzero(np.isin(side.spellings[1:-1], _FULL_STOPS)) + 1
-    stops = stops[(side.kinds[stops - 1] != DIGIT) & np.isin(side.kinds[stops + 1], (CAPITAL, IDEOGRAPH))]
-    rows = side.sentences[stops]
-    return np.bincount(rows[rows == side.sentences[stops + 1]], minlength=len(side))
+    counts = np.zeros(len(side), np.int64)
+    _count_stops(side.starts, side.spellings, side.kinds, counts)
+    return counts
+
+
+@kernel
+def _count_stops(starts: np.ndarray, spellings: np.ndarray, kinds: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(counts)):
+        for at in range(max(starts[row], 1), starts[row + 1] - 1):
+            if spellings[at] in _FULL_STOPS and kinds[at - 1] != DIGIT:
+                counts[row] += kinds[at + 1] in (CAPITAL, IDEOGRAPH)

@@ -10,6 +10,7 @@ import numpy as np
 from lingo_dm.alignment.features.characters import UNSPACED
 from lingo_dm.alignment.features.word_ids import Side
 from lingo_dm.alignment.scoring.words import NAME, REPEATED, WORD, Outcomes
+from lingo_dm.core.arrays import kernel
 
 _BUCKETS = 1 << 15  # for suffixes, of which a language has a few thousand
 _FITTED_ROWS = 4000  # show a language's common beginnings and endings; more would only cost time
@@ -23,20 +24,20 @@ def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.nda
     """The first `sampled` rows are learnt from. Words that a pair repeats, such as names, say nothing."""
     side, sampled = words.side, min(sampled, _FITTED_ROWS)
     lettered = (words.types == WORD) | (words.types == NAME)
-    telling = (lettered & (words.outcomes != REPEATED)).astype(np.float32)
-    # By (stem or suffix, word): a position in one table of counts.
-    units = np.stack([side.words, side.vocabulary_size + side.suffixes % _BUCKETS], dtype=np.intp)
+    telling = lettered & (words.outcomes != REPEATED)
+    units = side.words, side.vocabulary_size + side.suffixes % _BUCKETS  # positions in one table of counts
     main, odd = _two_clusters(side, units, telling, sampled)
 
-    def by_sentence(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
-        sums, sizes = (np.add.reduceat(each, side.starts[:-1]) for each in (values * counted, counted))
-        return sums / (sizes + 1)
+    def by_sentence(table: np.ndarray, units: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        totals = np.empty((2, len(side)), np.float32)
+        _sum_by_sentence(side.starts, table, units, counted, totals)
+        return totals
 
-    features = []
-    for values in _log_counts(main)[units]:
-        usual = by_sentence(values - (values * telling).sum() / (telling.sum() + 1), telling)
+    features, log_counts, contrasts = [], _log_counts(main), _contrast(main, odd)
+    for sums, sizes in (by_sentence(log_counts, each, telling) for each in units):
+        usual = (sums - sizes * (sums.sum() / (sizes.sum() + 1))) / (sizes + 1)
         features.append(usual - np.quantile(usual[:sampled], 0.6))
-    contrast = by_sentence(_contrast(main, odd)[units].mean(axis=0), telling)
+    contrast = sum(by_sentence(contrasts, each, telling)[0] for each in units) / 2 / (sizes + 1)
     # Two languages lie far apart, and two topics close together.
     in_odd = contrast[:sampled][contrast[:sampled] < 0]
     separation = -in_odd.sum() / (len(in_odd) + _PRIOR_ROWS)
@@ -46,24 +47,37 @@ def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.nda
         np.arcsinh(contrast - np.median(contrast[:sampled])),
     ]
     # Text that was left untranslated is made of the other side's words, repeated in its pair or not.
-    ours = by_sentence(
-        _contrast(side.word_counts, other.word_counts)[side.words], lettered.astype(np.float32)
-    )
+    sums, sizes = by_sentence(_contrast(side.word_counts, other.word_counts), side.words, lettered)
+    ours = sums / (sizes + 1)
     return [*features, ours, ours - np.median(ours[:sampled])]
 
 
+@kernel
+def _sum_by_sentence(
+    starts: np.ndarray, table: np.ndarray, units: np.ndarray, counted: np.ndarray, totals: np.ndarray
+) -> None:
+    """The sum of the counted units' values in the table, and their number."""
+    for row in range(len(starts) - 1):
+        total, size = np.float32(0), 0
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total += table[units[at]] * np.float32(counted[at])
+            size += counted[at]
+        totals[0, row], totals[1, row] = total, size
+
+
 def _two_clusters(
-    side: Side, units: np.ndarray, telling: np.ndarray, sampled: int
+    side: Side, all_units: tuple[np.ndarray, ...], telling: np.ndarray, sampled: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The counts of each unit in the larger cluster of sentences, and in the smaller."""
     chosen = np.flatnonzero(telling[: side.starts[sampled]])
-    rows, units = np.tile(side.sentences[chosen], 2), units[:, chosen].ravel()
+    sentences = np.repeat(np.arange(sampled), np.diff(side.starts[: sampled + 1]))[chosen]
+    rows, units = np.tile(sentences, 2), np.concatenate([each[chosen] for each in all_units], dtype=np.intp)
     sizes = np.bincount(rows, minlength=sampled) + 2
     counts = np.bincount(units, minlength=side.vocabulary_size + _BUCKETS)
     values = _log_counts(counts)[units]
     usual = np.bincount(rows, values - values.sum() / (len(values) + 1), sampled) / sizes
     # Beside the letter triples of a script without spaces, another language's words are not rare.
-    unspaced = np.bincount(side.sentences[chosen], side.kinds[chosen] == UNSPACED, sampled) > 0
+    unspaced = np.bincount(sentences, side.kinds[chosen] == UNSPACED, sampled) > 0
     is_odd = ~unspaced if 0.5 < unspaced.mean() < 1 - _OTHER_SCRIPT else usual < np.quantile(usual, 0.25)
     # Units that occur once have no contrast, so they share the last place of a shorter table.
     common = np.flatnonzero(counts > 1)

@@ -1,5 +1,6 @@
 """A score for every row, block by block, so that time is linear and memory is bounded."""
 
+from itertools import batched
 from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
@@ -8,9 +9,9 @@ import pyarrow as pa
 from lingo_dm.alignment.aligner.documents import DEFAULT_MODEL
 from lingo_dm.alignment.aligner.encoder import Encoder, load_encoder
 from lingo_dm.alignment.features.sampling import take
-from lingo_dm.alignment.features.word_ids import split_words
+from lingo_dm.alignment.features.word_ids import Map, split_words
 from lingo_dm.alignment.scoring.classifier import CLASSES, log_likelihoods, posteriors
-from lingo_dm.alignment.scoring.features import Map, pair_features
+from lingo_dm.alignment.scoring.features import pair_features
 from lingo_dm.alignment.scoring.similarity import embedding_scores
 from lingo_dm.core.arrays import byte_lengths, number_array
 from lingo_dm.core.errors import LingoError
@@ -26,6 +27,7 @@ THRESHOLD = 0.5  # below it, a pair is likelier to be noise than a translation
 # A block learns its own models. More rows than this would hardly improve them.
 _BLOCK_ROWS, _BLOCK_BYTES = 50_000, 16_000_000
 _BLOCKS_AT_ONCE = 8  # each takes about 300 MB
+_NETWORK_ROWS = 2000  # go through the classifier at once, so that its hidden layer stays in the cache
 _FEWEST_LETTERS = 16  # in the median sentence, about three words; in shorter text lengths say little
 _TRUNCATED = CLASSES.index("truncated")
 _HEADWORD_DISCOUNT = 0.7  # of the evidence; what remains still shows one word beside a whole sentence
@@ -59,13 +61,14 @@ def score_block(
     src: pa.Array, tgt: pa.Array, each_side: Map = map, encode: Encoder | None = None, quick: bool = False
 ) -> np.ndarray:
     """The scores of some rows, by what can be learnt from them. A pair with an empty side gets 0."""
-    sides, scores = split_words(src, tgt), np.zeros(len(src))
+    sides, scores = split_words(src, tgt, each_side), np.zeros(len(src))
     filled = np.flatnonzero((np.diff(sides[0].starts) > 0) & (np.diff(sides[1].starts) > 0))
     if not len(filled):
         return scores
     if len(filled) < len(src):
         sides = sides[0].take(filled), sides[1].take(filled)
-    likelihoods = log_likelihoods(pair_features(*sides, each_side, quick))
+    batches = np.array_split(pair_features(*sides, each_side, quick), len(filled) // _NETWORK_ROWS + 1)
+    likelihoods = np.concatenate(list(each_side(log_likelihoods, batches)))
     # A dictionary's entry, a headword beside a few meanings, looks like a sentence that was cut off.
     headwords = (np.diff(sides[0].starts) == 1) | (np.diff(sides[1].starts) == 1)
     excess = np.maximum(likelihoods[headwords, _TRUNCATED] - likelihoods[headwords, 0], 0)
@@ -90,21 +93,18 @@ def _score_rows(rows: pa.Table, encode: Encoder | None = None) -> np.ndarray:
     blocks = min(max(-(-len(rows) // _BLOCK_ROWS), -(-size // _BLOCK_BYTES)), len(runs))
     scores = np.zeros(len(rows))
 
-    def score(block: int, each_side: Map = map) -> None:
+    def score(block: int) -> None:
         # Runs are dealt out in turn, so each block is like the whole, even in a sorted corpus.
         members = (runs[block::blocks, None] + np.arange(_RUN)).ravel()
         members = members[members < len(rows)]
         src, tgt = (take(rows[side], members) for side in SIDES)
-        scores[members] = score_block(src, tgt, each_side, encode)
+        with open_executor(None) as sides:
+            scores[members] = score_block(src, tgt, sides.map, encode)
 
-    # A lone block gets a thread for each side. An encoder has threads of its own.
+    at_once = 1 if encode else _BLOCKS_AT_ONCE  # an encoder has threads of its own
     with open_executor(None) as executor:
-        if blocks == 1 or encode:
-            for block in range(blocks):
-                score(block, executor.map)
-        else:
-            for group in range(0, blocks, _BLOCKS_AT_ONCE):
-                list(executor.map(score, range(blocks)[group : group + _BLOCKS_AT_ONCE]))
+        for group in batched(range(blocks), at_once, strict=False):
+            list(executor.map(score, group))
     return scores
 
 

@@ -26,7 +26,7 @@ _SAME_STEM, REPEATED = len(_FACTOR_LEVELS) + 1, len(_FACTOR_LEVELS) + 2
 _OUTCOMES = REPEATED + 1
 _TRANSLATED = 3  # from this outcome on, a word counts as accounted for
 # Groups: by type, by how often the word occurs in other rows, and by how often it is accounted for there.
-_COUNT_LEVELS, _RATE_LEVELS = (0.5, 3, 15), (0.25, 0.55, 0.8, 0.93)
+_COUNT_LEVELS, _RATE_LEVELS = (0.5, 3.0, 15.0), (0.25, 0.55, 0.8, 0.93)
 _GROUPS = _TYPES * (len(_COUNT_LEVELS) + 1) * (len(_RATE_LEVELS) + 1)
 _PRIOR_WORDS = 20  # a group of fewer words than this says little
 
@@ -42,10 +42,10 @@ class Outcomes(NamedTuple):
     @classmethod
     def of(cls, side: Side, given: Side, lexicon: Lexicon) -> Outcomes:
         factors = word_factors(lexicon, given, side)
-        outcomes = _levels(factors, _FACTOR_LEVELS)
+        outcomes = np.sum([factors >= level for level in _FACTOR_LEVELS], axis=0, dtype=np.uint8)
         own, other = ((each.starts, each.words, each.spellings) for each in (side, given))
         _find_repeats(own, other, side.kinds, np.full(side.vocabulary_size, -1, np.int32), outcomes)
-        return cls(side, _TYPE_OF_KIND[side.kinds], outcomes, np.log(factors))
+        return cls(side, _TYPE_OF_KIND.take(side.kinds), outcomes, np.log(factors))
 
 
 class WordSums(NamedTuple):
@@ -68,21 +68,16 @@ def sum_words(words: Outcomes, weights: np.ndarray, negatives: Outcomes) -> tupl
 
     `weights` is each row's chance of being a translation. `negatives` are the first rows, mispaired.
     """
-    side, size = words.side, words.side.vocabulary_size
-    own = weights.astype(np.float32)[side.sentences]
-    own_hits = own * (words.outcomes >= _TRANSLATED)
-    counts, hits = (
-        np.bincount(side.words, each, size).astype(np.float32)[side.words] - each for each in (own, own_hits)
+    side, cells = words.side, np.empty(len(words.outcomes), np.uint16)
+    tallies, in_translations = np.zeros((side.vocabulary_size, 2)), np.zeros(_GROUPS * _OUTCOMES)
+    _find_cells(
+        side.starts, side.words, words[1:3], weights.astype(np.float32), tallies, cells, in_translations
     )
-    groups = words.types * (len(_COUNT_LEVELS) + 1) + _levels(counts, _COUNT_LEVELS)
-    groups = groups * (len(_RATE_LEVELS) + 1) + _levels((hits + 0.2) / (counts + 0.5), _RATE_LEVELS)
-    groups = groups.astype(np.intp) * _OUTCOMES
-    cells, negative_cells = groups + words.outcomes, groups[: len(negatives.outcomes)] + negatives.outcomes
-    scores = _cell_scores(
-        np.bincount(cells, own, _GROUPS * _OUTCOMES), np.bincount(negative_cells, None, _GROUPS * _OUTCOMES)
-    )
+    first = slice(len(negatives.outcomes))
+    negative_cells = cells[first] - words.outcomes[first] + negatives.outcomes
+    scores = _cell_scores(in_translations, np.bincount(negative_cells, None, _GROUPS * _OUTCOMES))
     sums = np.zeros((len(side), 33), np.float32)
-    _sum(side.starts, side.spellings, words[1:], scores[cells], sums)
+    _sum(side.starts, side.spellings, words[1:], scores.take(cells), sums)
     seen, repeated, gains, losses, thirds, digits, rest = np.split(sums.T.copy(), [4, 8, 12, 16, 19, 29])
     chance = scores[negative_cells].sum() / (len(negative_cells) + 10)
     return WordSums(seen, repeated, gains, losses, thirds, digits[1:], *rest), float(chance)
@@ -97,9 +92,41 @@ def _cell_scores(in_translations: np.ndarray, in_negatives: np.ndarray) -> np.nd
     return np.log(good / bad, dtype=np.float32).ravel()
 
 
-def _levels(values: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
-    """As np.digitize, but several times faster for so few levels."""
-    return np.sum([values >= level for level in levels], axis=0, dtype=np.uint8)
+@kernel
+def _level(value: np.float32, levels: tuple[float, ...]) -> int:
+    level = 0
+    for at in range(len(levels)):
+        level += value >= np.float32(levels[at])
+    return level
+
+
+@kernel
+def _find_cells(
+    starts: np.ndarray,
+    stems: np.ndarray,
+    words: tuple[np.ndarray, ...],
+    weights: np.ndarray,
+    tallies: np.ndarray,
+    cells: np.ndarray,
+    in_translations: np.ndarray,
+) -> None:
+    """Each word's group and outcome, in one index. `tallies` count each stem, and its hits."""
+    types, outcomes = words
+    for row in range(len(weights)):
+        if weights[row]:
+            for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                tallies[stems[at], 0] += weights[row]
+                tallies[stems[at], 1] += weights[row] * (outcomes[at] >= _TRANSLATED)
+    for row in range(len(weights)):
+        own = weights[row]
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            count = np.float32(tallies[stems[at], 0]) - own
+            hits = np.float32(tallies[stems[at], 1]) - own * (outcomes[at] >= _TRANSLATED)
+            rate = (hits + np.float32(0.2)) / (count + np.float32(0.5))
+            group = types[at] * (len(_COUNT_LEVELS) + 1) + _level(count, _COUNT_LEVELS)
+            group = group * (len(_RATE_LEVELS) + 1) + _level(rate, _RATE_LEVELS)
+            cells[at] = group * _OUTCOMES + outcomes[at]
+            in_translations[cells[at]] += own
 
 
 @kernel
