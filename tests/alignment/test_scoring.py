@@ -32,6 +32,15 @@ def test_scores_are_probabilities_in_the_frames_order(toy):
     assert np.array_equal(scores, score_pairs(frame, src_col="en", tgt_col="de"))
 
 
+def test_scores_do_not_depend_on_the_number_of_cores(toy, monkeypatch):
+    sides = [side * 18 for side in toy]  # more than one block
+    scores = []
+    for cores in (1, 5):
+        monkeypatch.setattr("os.process_cpu_count", lambda cores=cores: cores)
+        scores.append(score(*sides))
+    assert np.array_equal(*scores) and scores[0].min() > 0.5
+
+
 @pytest.mark.parametrize("count", [0, 1, 3])
 def test_a_few_rows_get_the_benefit_of_the_doubt(toy, count):
     assert (score(toy[0][:count], toy[1][:count]) > 0.5).tolist() == [True] * count

@@ -28,16 +28,18 @@ def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.nda
     units = side.words, side.vocabulary_size + side.suffixes % _BUCKETS  # positions in one table of counts
     main, odd = _two_clusters(side, units, telling, sampled)
 
-    def by_sentence(table: np.ndarray, units: np.ndarray, counted: np.ndarray) -> np.ndarray:
-        totals = np.empty((2, len(side)), np.float32)
+    def by_sentence(
+        table: np.ndarray, units: np.ndarray, counted: np.ndarray, centre: bool = False
+    ) -> np.ndarray:
+        sums, sizes = totals = np.empty((2, len(side)), np.float32)
         _sum_by_sentence(side.starts, table, units, counted, totals)
-        return totals
+        return (sums - centre * sizes * sums.sum() / (sizes.sum() + 1)) / (sizes + 1)
 
     features, log_counts, contrasts = [], _log_counts(main), _contrast(main, odd)
-    for sums, sizes in (by_sentence(log_counts, each, telling) for each in units):
-        usual = (sums - sizes * (sums.sum() / (sizes.sum() + 1))) / (sizes + 1)
+    for each in units:
+        usual = by_sentence(log_counts, each, telling, centre=True)
         features.append(usual - np.quantile(usual[:sampled], 0.6))
-    contrast = sum(by_sentence(contrasts, each, telling)[0] for each in units) / 2 / (sizes + 1)
+    contrast = np.mean([by_sentence(contrasts, each, telling) for each in units], axis=0)
     # Two languages lie far apart, and two topics close together.
     in_odd = contrast[:sampled][contrast[:sampled] < 0]
     separation = -in_odd.sum() / (len(in_odd) + _PRIOR_ROWS)
@@ -47,8 +49,7 @@ def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.nda
         np.arcsinh(contrast - np.median(contrast[:sampled])),
     ]
     # Text that was left untranslated is made of the other side's words, repeated in its pair or not.
-    sums, sizes = by_sentence(_contrast(side.word_counts, other.word_counts), side.words, lettered)
-    ours = sums / (sizes + 1)
+    ours = by_sentence(_contrast(side.word_counts, other.word_counts), side.words, lettered)
     return [*features, ours, ours - np.median(ours[:sampled])]
 
 
@@ -86,8 +87,8 @@ def _two_clusters(
     positions = position[units]
     totals = np.bincount(positions, minlength=len(common) + 1)
     for _ in range(_ROUNDS - 1):
-        odd = np.bincount(positions, _smaller(is_odd)[rows], len(totals))
-        contrast = np.append(_contrast(totals - odd, odd)[:-1], 0)
+        in_odd = np.bincount(positions, _smaller(is_odd)[rows], len(totals))
+        contrast = np.append(_contrast(totals - in_odd, in_odd)[:-1], 0)
         is_odd = np.bincount(rows, contrast[positions], sampled) < 0
     odd = np.bincount(units[_smaller(is_odd)[rows]], minlength=len(counts))
     return counts - odd, odd

@@ -96,7 +96,7 @@ def _cell_scores(in_translations: np.ndarray, in_negatives: np.ndarray) -> np.nd
 def _level(value: np.float32, levels: tuple[float, ...]) -> int:
     level = 0
     for at in range(len(levels)):
-        level += value >= np.float32(levels[at])
+        level += int(value >= np.float32(levels[at]))
     return level
 
 
