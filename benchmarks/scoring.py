@@ -4,17 +4,19 @@ import random
 import sys
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import get_args
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.alignment_data import as_rows
+from benchmarks.alignment_data import as_rows, read_lines
 from benchmarks.common import print_table
+from benchmarks.make_corpus import make_corpus
 from benchmarks.scoring_data import (
     COPY,
     GOOD,
@@ -145,22 +147,29 @@ def embedding() -> None:
     print_table(("corpus", "method", "AUC", "bad pairs removed", "good pairs lost", "Brier score"), rows)
 
 
+def _seconds(run: Callable[[], object]) -> np.ndarray:
+    """Wall time, and CPU time of all threads. The best of three, as the first loads compiled code."""
+    times = []
+    for _ in range(3):
+        wall, cpu = time.perf_counter(), time.process_time()
+        run()
+        times.append((time.perf_counter() - wall, time.process_time() - cpu))
+    return np.min(times, axis=0)
+
+
 def speed() -> None:
-    """By CPU time, summed over all threads, so the rate is that of one core."""
+    chosen = {name: corpora()[name][:2] for name in ("multi30k-de", "ntrex-deu")}
+    with TemporaryDirectory() as folder:
+        make_corpus(200_000, Path(folder, "made"))
+        chosen["synthetic"] = tuple(read_lines(Path(folder, f"made.{code}")) for code in ("en", "de"))
     rows = []
-    for family in ("multi30k", "ntrex"):
-        chosen = [corpus for name, corpus in corpora().items() if name.startswith(family)]
-        _score(family, chosen[0])  # loads the compiled code
-        start = time.process_time()
-        count = sum(len(_score(family, corpus)) for corpus in chosen)
-        rate = count / (time.process_time() - start)
-        tables = [as_rows((corpus.src, corpus.tgt)) for corpus in chosen]
-        start = time.process_time()
-        for table in tables:
-            estimate_noise(table)
-        seconds = (time.process_time() - start) / len(tables)
-        rows.append((family, len(chosen[0].src), f"{rate:,.0f}", f"{seconds:.3f}"))
-    print_table(("corpus", "rows", "pairs a CPU second", "CPU seconds for the share of noise"), rows)
+    for name, (src, tgt) in chosen.items():
+        rates = len(src) / _seconds(partial(score_pairs, pd.DataFrame({"src": src, "tgt": tgt})))
+        _, share = _seconds(partial(estimate_noise, as_rows((src, tgt))))
+        rows.append((name, len(src), *(f"{rate:,.0f}" for rate in rates), f"{share:.3f}"))
+    print_table(
+        ("corpus", "rows", "pairs a second", "a CPU second", "CPU seconds for the share of noise"), rows
+    )
 
 
 def fit() -> None:
