@@ -22,3 +22,11 @@ def test_a_loop_is_compiled_again_when_what_it_imports_has_changed(tmp_path):
         ["21", "0"],
         ["22", "0"],
     ]
+
+
+def test_a_loop_is_compiled_again_when_its_argument_class_is_renamed(tmp_path):
+    for name in ("Before", "After"):
+        shape = f"from collections import namedtuple\n{name} = namedtuple('{name}', 'size')\n"
+        (tmp_path / "loops.py").write_text(HEAD + shape + "@kernel\ndef size(one):\n    return one.size\n")
+        run = f"from loops import *; print(size({name}(7)))"
+        assert python("-B", "-c", run, cwd=tmp_path).stdout.split()[-1] == "7"

@@ -6,6 +6,7 @@ avoid both, so that a command on a small file starts quickly.
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import accumulate
 from typing import Any, cast
 
@@ -23,18 +24,24 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
         compiled.enable_caching()
         with suppress(AttributeError):  # numba has no public way to say what else the code depends on
-            compiled._cache._cache_file._source_stamp = _stamp(compiled), _imported_stamps(function)
+            index = compiled._cache._cache_file
+            index._source_stamp = index._source_stamp, _imported_stamps(function)
+            index._load_index = partial(_unless_outdated, index._load_index)
     return cast(Function, compiled)
 
 
-def _stamp(compiled: Any) -> object:
-    return compiled._cache._cache_file._source_stamp
+def _unless_outdated(load_index: Callable[[], dict[Any, Any]]) -> dict[Any, Any]:
+    """Numba reads its index before it checks the stamp, and an old one may name a class that has gone."""
+    try:
+        return load_index()
+    except AttributeError, ImportError:
+        return {}
 
 
 def _imported_stamps(function: Callable[..., Any]) -> list[object]:
     """Numba compiles imported loops and numbers in, but watches only the function's own file for changes."""
     return [
-        _stamp(value) if hasattr(type(value), "enable_caching") else value
+        value._cache._cache_file._source_stamp if hasattr(type(value), "enable_caching") else value
         for value in function.__globals__.values()
         if isinstance(value, int | float)
         or (hasattr(type(value), "enable_caching") and value.__module__ != function.__module__)
