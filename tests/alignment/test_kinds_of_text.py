@@ -151,15 +151,31 @@ def test_a_long_slip_in_a_word_list_is_mended_or_dropped(words, size):
     assert gone == 1 and kept > 0.6
 
 
-def test_a_word_list_in_which_a_slip_could_hide_is_not_called_aligned():
+def unrelated_words():
+    """A synthetic list whose sides are linked by length alone."""
     rng = random.Random(0)
     lengths = [rng.randint(3, 12) for _ in range(3000)]
-    src, tgt = (
+    return (
         ["".join(rng.choices(letters, k=max(length + rng.randint(-4, 4), 2))) for length in lengths]
         for letters in ("abcdefghijklmnop", "абвгдежзиклмнопр")
     )
-    result = diagnose(src, tgt)
+
+
+def test_a_word_list_in_which_a_slip_could_hide_is_not_called_aligned():
+    result = diagnose(*unrelated_words())
     assert result.length_correlation > 0.4 and result.verdict == "undecided"
+    assert result.undecided_rows == result.rows
+
+
+def test_the_report_names_such_a_list_inside_an_aligned_corpus(tmp_path):
+    sentences = sides_of(toy_pairs(4000))
+    assert diagnose(*sentences).undecided_rows == 0
+    for language, lines, entries in zip(("en", "de"), sentences, unrelated_words(), strict=True):
+        text = "\n".join([*lines[:3000], *entries[:500], *lines[3000:]])
+        (tmp_path / f"mixed.{language}").write_text(text, "utf-8")
+    dm = NMTDataModule(str(tmp_path / "mixed.{lang}"), "en", "de", vocab={"kind": "word"})
+    assert "aligned: no slip found in 4,500 rows, but about 500 give too little evidence" in str(dm.report)
+    assert "mixed.en, line 3001" in str(dm.report)
 
 
 def test_faint_slips_in_interface_strings_prove_each_other(public_data):

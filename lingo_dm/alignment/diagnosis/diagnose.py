@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LEAST_LEAD = 1.0  # nats a row over its neighbours; with less, a slip of 20 rows would not show
+_PASSAGE = 100  # rows; the mean lead of fewer is low by chance even in clean sentences
 _COPIED = 0.9  # of the rows; a list of names may well hold fewer copies
 _CHAINED = 0.25  # of the rows; dialogues of three turns already give twice as many
 # The pair score may fail to learn the words of a small corpus. If nearly all rows fit their own targets
@@ -86,8 +87,8 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
     disputed = mostly_noise and len(rows) < _ENOUGH_FOR_WORDS and tracking.evidence.noise < _FITTING
     noisy = mostly_noise and not disputed
 
-    sample = spread_out(len(rows), 20_000)
-    sample = sample[sides.informative[sample] & (sides.bins[1, sample] > 0)]
+    telling, sample = sides.informative & (sides.bins[1] > 0), spread_out(len(rows), 20_000)
+    sample = sample[telling[sample]]
     sampled = scores[sample]
 
     verdict: Verdict
@@ -104,6 +105,9 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
         clear = certainty(lead) > CERTAIN and lead.mean() >= _LEAST_LEAD
         verdict = "aligned" if clear and not disputed else "undecided"
 
+    rival = rival_column(sampled)
+    unclear = _unclear_ranges(scores[:, REACH] - scores[:, rival], telling) if verdict == "aligned" else []
+    longest = max(unclear, key=len, default=None)
     mispaired = np.random.default_rng(0).permutation(sample)
     few = sample[spread_out(len(sample), 300)]
     anchors = _anchors(rows["src"], few), _anchors(rows["tgt"], few)
@@ -116,9 +120,26 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
         mispaired_anchor_agreement=_agreement(anchors[0], anchors[1][::-1]),
         copied_rows=int(copied),
         suspects=suspects,
-        profile=_profile(scores, rival_column(sampled)),
+        undecided_rows=len(rows) if verdict == "undecided" else sum(map(len, unclear)),
+        undecided_from=_origin(rows, longest.start, files) if longest else None,
+        profile=_profile(scores, rival),
         noise=noise,
     )
+
+
+def _unclear_ranges(lead: np.ndarray, telling: np.ndarray) -> list[range]:
+    """Where a slip would not show, as in a word list among sentences, whose lead would hide that."""
+    edges = np.linspace(0, len(lead), max(len(lead) // _PASSAGE, 1) + 1).astype(int)
+    counts = np.add.reduceat(telling, edges[:-1], dtype=np.int32)
+    leads = np.add.reduceat(np.where(telling, lead, 0), edges[:-1])
+    unclear = (counts >= FEWEST_ROWS) & (leads < _LEAST_LEAD * counts)
+    changes = edges[np.diff(unclear, prepend=False, append=False)].tolist()
+    return list(map(range, changes[::2], changes[1::2], strict=True))
+
+
+def _origin(rows: pa.Table, row: int, files: list[tuple[str, str]]) -> str:
+    file, _ = files[rows["file"][row].as_py()]
+    return f"{file}, line {rows['src_line'][row].as_py()}" if file else f"row {row}"
 
 
 def _is_scattered(suspects: list[SuspectRange], scores: np.ndarray) -> bool:

@@ -73,6 +73,8 @@ class Diagnosis:
     mispaired_anchor_agreement: float
     copied_rows: int
     suspects: list[SuspectRange]
+    undecided_rows: int  # among which a slip would not show
+    undecided_from: str | None  # in an aligned corpus, about where the longest stretch of them begins
     profile: list[ProfileBin]
     noise: NoiseEstimate
 
@@ -94,6 +96,11 @@ class Diagnosis:
         )
 
     def summary(self) -> str:
+        if self.verdict == "aligned" and self.undecided_rows:
+            return (
+                f"aligned: no slip found in {self.rows:,} rows, but about {self.undecided_rows:,} give too "
+                f"little evidence to tell; the longest stretch starts near {self.undecided_from}"
+            )
         if self.verdict == "aligned":
             return f"aligned: no slip found in {self.rows:,} rows"
         if self.verdict == "undecided":
