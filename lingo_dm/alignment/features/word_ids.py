@@ -28,6 +28,7 @@ from lingo_dm.alignment.features.characters import (
 )
 from lingo_dm.alignment.features.measures import lengths_of, measure_sentences
 from lingo_dm.core.arrays import kernel, number_array, text_buffers
+from lingo_dm.core.units import copy_runs
 
 _STEM_LETTERS = 4  # a crude stemmer that works in any language
 _MOST_WORDS = 400  # of one line; learning is quadratic in it
@@ -69,7 +70,7 @@ class Side:
         for field, taken in zip(
             (self.words, self.spellings, self.suffixes, self.kinds), by_word, strict=True
         ):
-            _copy_runs(field, self.starts[rows], starts, taken)
+            copy_runs(field, self.starts[rows], taken, starts[:-1], starts[1:])
         by_sentence = (field[rows] for field in (self.lengths, self.openings, self.endings, self.letters))
         return Side(self.vocabulary_size, *by_word, starts, *by_sentence)  # type: ignore[call-arg]
 
@@ -105,14 +106,6 @@ def _read(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, tuple[np.ndarr
     _split(data, offsets, character_table(), keys, details, starts, traits)
     lengths = lengths_of(measure_sentences(texts))
     return keys[: starts[-1]], (*details[:, : starts[-1]].copy(), starts, lengths, *traits)
-
-
-@kernel
-def _copy_runs(values: np.ndarray, sources: np.ndarray, starts: np.ndarray, copies: np.ndarray) -> None:
-    for run in range(len(sources)):
-        source, start = np.uint64(sources[run]), np.uint64(starts[run])
-        for step in range(np.uint64(starts[run + 1] - starts[run])):
-            copies[start + step] = values[source + step]
 
 
 @kernel
