@@ -9,9 +9,10 @@ import numpy as np
 
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, RowLexicon
 from lingo_dm.alignment.diagnosis.sides import Sides
-from lingo_dm.alignment.diagnosis.terse_model import Candidates, TerseModel, above_chance
+from lingo_dm.alignment.diagnosis.terse_model import Associations, Candidates, TerseModel, above_chance
 from lingo_dm.alignment.diagnosis.word_hashes import hash_words
 from lingo_dm.alignment.features.lengths import PER_E_FOLD, USUAL_SPREAD, LengthModel
+from lingo_dm.alignment.features.measures import lengths_of
 from lingo_dm.alignment.features.sampling import spread_out
 from lingo_dm.core.arrays import kernel
 from lingo_dm.core.workers import open_executor
@@ -25,7 +26,7 @@ _ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths 
 _FEW_ROWS = 100  # are read in any corpus: a probe for a far offset needs its words
 _CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
 _FOLD_BUDGET = 400_000  # words that all folds learn from together; a small corpus affords more folds
-_TERSE_SAMPLE = 1500  # rows: a hundred for each weight of the model
+_TERSE_SAMPLE = 1500  # rows: about a hundred for each weight of the model
 FEWEST_TERSE = 40  # rows; fewer are judged like sentences
 
 
@@ -36,6 +37,7 @@ class RowModel(NamedTuple):
     lexicon: RowLexicon
     length_scores: np.ndarray  # by (source bin, target bin)
     length_weights: np.ndarray  # by row: 0 where lengths say nothing
+    associations: Associations | None = None
     terse: TerseModel | None = None
 
     @classmethod
@@ -54,23 +56,24 @@ class RowModel(NamedTuple):
         model = cls(
             sides, RowLexicon.learn(*words, folds), lengths.log_ratios(*bins).astype(np.float32), weights
         )
-        return model._replace(terse=model._learn_terse(src, tgt))
+        return model._with_terse_model(src, tgt)
 
-    def _learn_terse(self, src: np.ndarray, tgt: np.ndarray) -> TerseModel | None:
-        terse = np.flatnonzero(self.sides.terse[src] & (tgt >= REACH) & (tgt < len(self.sides) - REACH))
+    def _with_terse_model(self, src: np.ndarray, tgt: np.ndarray) -> RowModel:
+        sides = self.sides
+        terse = np.flatnonzero(sides.terse[src] & (tgt >= REACH) & (tgt < len(sides) - REACH))
         if len(terse) < FEWEST_TERSE:
-            return None
+            return self
+        model = self._replace(associations=Associations.learn(sides, src, tgt))
         terse = terse[spread_out(len(terse), _TERSE_SAMPLE)]
-        # Neighbours at every distance, so that those which a slip makes true partners are few.
-        src, tgt = src[terse], tgt[terse, None] + np.outer(1 + np.arange(len(terse)) % REACH, [0, -1, 1])
-        words = self.word_scores(np.repeat(src, 3), tgt.ravel()).reshape(tgt.shape)
-        return TerseModel.learn(self._candidates(src, tgt, words))
+        src, tgt = src[terse], _with_rivals(sides, src[terse], tgt[terse])
+        words = self.word_scores(np.repeat(src, tgt.shape[1]), tgt.ravel()).reshape(tgt.shape)
+        return model._replace(terse=TerseModel.learn(model._candidates(src, tgt, words)))
 
     def _candidates(self, src: np.ndarray, tgt: np.ndarray, word_scores: np.ndarray) -> Candidates:
         bins = self.sides.bins
         lengths = self.length_scores[bins[0, src, None], bins[1].take(tgt, mode="clip")]
-        scores = np.stack([word_scores, lengths * self.length_weights[src, None]], axis=2)
-        return Candidates.of(self.sides, src, tgt, scores)
+        scores = word_scores, lengths * self.length_weights[src, None]
+        return Candidates.of(self.sides, src, tgt, scores, self.associations)
 
     def pair_scores(
         self, src: np.ndarray, tgt: np.ndarray, by_surface: np.ndarray | bool = True
@@ -125,8 +128,9 @@ class RowModel(NamedTuple):
     def _terse_band(self, model: TerseModel, rows: np.ndarray, offset: int, words: np.ndarray) -> np.ndarray:
         sides, around = self.sides, rows[:, None] + np.arange(-REACH, REACH + 1)
         partners = around + offset
-        scores = above_chance(model.score(self._candidates(rows, partners, words)))
-        scores *= (partners >= 0) & (partners < len(sides)) & (sides.bins[1].take(partners, mode="clip") > 0)
+        targets = sides.measures[partners.clip(0, len(sides) - 1), 1]
+        scores = above_chance(model.score(self._candidates(rows, partners, words)), targets)
+        scores *= (partners >= 0) & (partners < len(sides)) & (lengths_of(targets) > 0)
         # A source that stands many times in a row meets the same targets again and again.
         repeats = sides.measures[around.clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]
         return scores * np.minimum(2 / repeats.sum(axis=1, keepdims=True), 1)
@@ -141,6 +145,19 @@ class RowModel(NamedTuple):
         sums = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so one row cannot vouch for three
         doubt = sums <= max(np.sort(sums[::8])[int(count // 8 * share / 3)], _CLEAR_LENGTHS)
         return doubt[:-2] | doubt[1:-1] | doubt[2:]
+
+
+def _with_rivals(sides: Sides, src: np.ndarray, tgt: np.ndarray) -> np.ndarray:
+    """By (source, column): its own target row, and two wrong ones."""
+    # Neighbours at every distance, so that those which a slip makes true partners are few.
+    steps = np.outer(1 + np.arange(len(src)) % REACH, [-1, 1])
+    # One that repeats either side is no wrong partner, so a far row takes its place.
+    repeats = [
+        sides.measures[:, side].take(rows[:, None] + steps, mode="clip") == sides.measures[rows, side, None]
+        for side, rows in enumerate((src, tgt))
+    ]
+    far = np.roll(tgt, len(tgt) // 2)[:, None]
+    return np.column_stack([tgt, np.where(repeats[0] | repeats[1], far, tgt[:, None] + steps)])
 
 
 def _length_weights(sides: Sides, spread: float) -> np.ndarray:

@@ -13,6 +13,7 @@ from lingo_dm.core.arrays import kernel
 
 _REPEAT_WINDOW = 500  # rows within which a repeated pair counts once
 _TERSE = BIN_OF_LENGTH[40]  # about eight words: a longer source has evidence enough in its words
+_CHAINED = 1 / 8  # of a passage; a dialogue repeats more of its turns, and a short slip moves fewer copies
 _PASSAGE = 64  # rows; a short line among sentences needs no more evidence, as theirs carries it
 
 
@@ -28,11 +29,13 @@ class Sides:
     def of(cls, rows: pa.Table, measures: np.ndarray) -> Sides:
         measures = np.asarray(np.require(measures, np.uint32, ["C", "W"]))
         bins, informative = np.empty((2, len(rows)), np.int16), np.zeros(len(rows), bool)
-        _describe(measures, BIN_OF_LENGTH, np.full(1 << 16, -_REPEAT_WINDOW), bins, informative)
-        short, starts = bins[0] < _TERSE, np.arange(0, len(rows), _PASSAGE)
-        sizes = np.diff(starts, append=len(rows))
-        among_short = np.repeat(2 * np.add.reduceat(short, starts, dtype=np.int16) > sizes, sizes)
-        return cls(rows, measures, bins, informative, short & among_short)
+        copies = np.zeros(len(rows), np.int8)
+        _describe(measures, BIN_OF_LENGTH, np.full(1 << 16, -_REPEAT_WINDOW), bins, informative, copies)
+        # A copy in a neighbour's row shows a slip, unless they are as many as in a dialogue.
+        if copies.sum(dtype=int) > 0 and (moved := copies < 0).any():
+            informative |= moved & ~_exceeds(moved, _CHAINED)
+        short = bins[0] < _TERSE
+        return cls(rows, measures, bins, informative, short & _exceeds(short, 0.5))
 
     def __len__(self) -> int:
         return len(self.measures)
@@ -46,6 +49,13 @@ class Sides:
         return hash_words(texts[0]), hash_words(texts[1]), self.digests(src)
 
 
+def _exceeds(flags: np.ndarray, share: float) -> np.ndarray:
+    """By row: whether more than this share of its passage is flagged."""
+    starts = np.arange(0, len(flags), _PASSAGE)
+    sizes = np.diff(starts, append=len(flags))
+    return np.repeat(np.add.reduceat(flags, starts, dtype=np.int16) > share * sizes, sizes)
+
+
 @kernel
 def _describe(
     measures: np.ndarray,
@@ -53,7 +63,9 @@ def _describe(
     last_seen: np.ndarray,
     bins: np.ndarray,
     informative: np.ndarray,
+    copies: np.ndarray,
 ) -> None:
+    """`copies` gets 1 for a source that is copied in its own row, and -1 if it is copied only nearby."""
     for row in range(len(measures)):
         src, tgt = measures[row, 0], measures[row, 1]
         bins[0, row], bins[1, row] = bin_of_length[src & 0xFFFF], bin_of_length[tgt & 0xFFFF]
@@ -65,3 +77,5 @@ def _describe(
         for other in range(max(row - REACH, 0), min(row + REACH + 1, len(measures))):
             copied |= measures[other, 1] == src
         informative[row] = src & 0xFFFF != 0 and not copied
+        if copied and src & 0xFFFF:
+            copies[row] = 1 if src == tgt else -1

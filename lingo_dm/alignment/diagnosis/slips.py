@@ -30,7 +30,8 @@ _FAINT = 4.0  # nats: the least gain of a slip that is tested together with othe
 _FAINT_SUPPORT = 2.0  # for its own pairs: a false one costs a few rows, and not the verdict
 _POOLED = 4.6  # odds of 100 to 1 for all faint slips together, since the test is run once for each file
 EDGE = 3.0  # nats, or odds of 20 to 1, that a break lies behind a pair
-_LINE_COST = 1.5  # nats for each line of offset after the first: lines are mostly lost one at a time
+_LINE_COST = 1.5  # nats for each line without a partner but the first: lines are mostly lost one at a time
+_SWAP = 0.7  # nats, for taking half of all short slips to be swaps
 _LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
 _LONG_RUN = 500  # rows; not even repeated text fits a wrong offset for so long
 _SHORTEST_UNRELATED = 6  # rows; fewer are scattered noise, which is the noise filter's work
@@ -160,9 +161,10 @@ def _with_doubtful_edges(evidence: Evidence, runs: list[Run]) -> list[Run]:
         for run, slip, way in ((*pair, -1), (*pair[::-1], 1)):
             rows = np.asarray(range(run.start, run.stop)[::way][:_LONG_RUN])
             if run.offset == 0 and 0 < abs(slip.offset or 0) <= REACH and evidence.model.sides.terse[rows[0]]:
-                lead = np.cumsum(
-                    evidence.scores[rows, REACH] - evidence.scores[rows, REACH + (slip.offset or 0)]
-                )
+                # Where sources have no partner, it is the targets that would go over to the slip.
+                offset = slip.offset or 0
+                rivals = rows - offset if offset * way > 0 else rows
+                lead = np.cumsum(evidence.scores[rows, REACH] - evidence.scores[rivals, REACH + offset])
                 found[run, way] = int(np.flatnonzero(np.append(0, lead) < EDGE)[-1])
     pieces = []
     for run in runs:
@@ -178,6 +180,8 @@ def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap
     if not shifted:
         return 0.0
     pairs = np.concatenate([evidence.scores[start:stop, REACH + offset] for start, stop, offset in shifted])
+    if len(shifted) == 1:
+        pairs = np.append(pairs, _closing_support(evidence, chain, *shifted[0]))
     support = pairs.sum() - BREAK_COST * (len(shifted) - 1)
     # One pair is no slip: scattered noise puts a target beside its source now and then.
     if support < least_support or pairs.sum() <= pairs.max():
@@ -185,7 +189,20 @@ def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap
     standing = evidence.support(Run(chain[0].start, chain[-1].stop, 0))
     if beside_gap:  # in an unrelated passage any offset beats the rows as they stand
         standing = max(standing, 0)
-    return float(support - standing - _LINE_COST * (abs(shifted[0][2]) - 1))
+    lines = max(abs(shifted[0][2]), sum(run.size for run in chain if run.offset is None))
+    return float(support - standing - _LINE_COST * (lines - 1))
+
+
+def _closing_support(evidence: Evidence, chain: list[Run], start: int, stop: int, offset: int) -> float:
+    """For the lines left over at the two ends of a short slip, which are a pair if lines changed places."""
+    first, way = (stop, -1) if offset > 0 else (start + offset, 1)
+    closing = Run(first, first + abs(offset), way * (stop - start))
+    if stop - start > REACH or closing.start < chain[0].start or closing.stop > chain[-1].stop:
+        return 0.0
+    # A translator may move a clause to the next line. Then one of the two still fits as it stands.
+    if evidence.scores[min(start, closing.start) : max(stop, closing.stop), REACH].max() > 0:
+        return 0.0
+    return max(evidence.support(closing) - _SWAP, 0)
 
 
 def _merged(runs: list[Run]) -> list[Run]:

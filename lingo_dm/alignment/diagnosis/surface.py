@@ -40,6 +40,7 @@ class Surface(NamedTuple):
 
     sounds: np.ndarray  # a set of pairs of consonants, as 64 bits
     traits: np.ndarray  # likewise
+    endings: np.ndarray  # its last letters, 16 bits each
     like_last: np.ndarray  # Dice's coefficient of its pairs of letters and those of the line before
     like_next: np.ndarray
 
@@ -50,10 +51,12 @@ def read_surface(column: pa.ChunkedArray, rows: np.ndarray) -> Surface:
     near, places = np.unique(around, return_inverse=True)
     texts = take(column[near[0] : near[-1] + 1], near - near[0])  # a repaired table has many chunks
     (sounds, traits), likeness = np.zeros((2, len(near)), np.uint64), np.zeros(len(near), np.float32)
+    endings = np.zeros(len(near), np.int64)
     tables = character_table(), _consonant_classes(), np.full(1 << 16, -2, np.int32)
-    _read(*text_buffers(texts), *tables, sounds, traits, likeness)
+    _read(*text_buffers(texts), *tables, sounds, traits, endings, likeness)
     _, own, following = places
-    return Surface(sounds[own], traits[own], likeness[own], likeness[following] * (following != own))
+    like_next = likeness[following] * (following != own)
+    return Surface(sounds[own], traits[own], endings[own], likeness[own], like_next)
 
 
 @cache
@@ -77,6 +80,7 @@ def _read(
     last_row: np.ndarray,
     sounds: np.ndarray,
     traits: np.ndarray,
+    endings: np.ndarray,
     likeness: np.ndarray,
 ) -> None:
     size = 0
@@ -98,7 +102,7 @@ def _read(
             if kind == SPACE:
                 consonant = 0
             else:
-                ending = table[code, MARK]
+                ending, endings[row] = table[code, MARK], endings[row] << 16 | folded
                 trait |= int(previous == SPACE and size > 0) << _SEVERAL_WORDS
             if consonants[folded] not in (0, consonant):
                 sound |= 1 << (8 * consonant + consonants[folded] - 1) % 64

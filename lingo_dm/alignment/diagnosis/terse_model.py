@@ -1,29 +1,73 @@
 """The evidence for lines of a few words, which hold too little for a dictionary and a length to go by.
 
-Such a pair is described by its `surface` too. A logistic regression learns what each sign is worth in this
-corpus, against the pairs that neighbouring rows would make. Like the dictionary, it is learnt in folds.
+Such a pair is described by its `surface`, its `endings` and its `ngram_vectors` too. A logistic regression
+learns what each sign is worth in this corpus, against the pairs that neighbouring rows would make. Like the
+dictionary, it is learnt in folds.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from lingo_dm.alignment.diagnosis.endings import Endings
+from lingo_dm.alignment.diagnosis.ngram_vectors import NgramVectors
 from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.diagnosis.surface import TRAITS, Surface, read_surface
 from lingo_dm.alignment.features.lengths import PER_E_FOLD
+from lingo_dm.alignment.features.sampling import spread_out
 from lingo_dm.alignment.features.statistics import CERTAIN, certainty
 from lingo_dm.core.arrays import kernel
 
 _FOLDS = 4
-_NEWTON_STEPS = 4  # more change next to nothing
+_SCORES = 6
+_ASSOCIATED = 20_000  # pairs that n-grams and endings are learnt from, which bounds the time
+_NEWTON_STEPS = 6  # more change next to nothing
 _AROUND = 8  # rows on either hand, against whose mean a length is measured: sorted lengths then say nothing
-# Of the features of `_describe`: about the median weights in 17 corpora of interface strings, word lists and
+# Of the features of `_describe`: about the median weights in 47 corpora of interface strings, word lists and
 # short sentences. They decide for a few dozen rows, and a few hundred outweigh them.
-_PRIOR = np.array([1.05, 0.6, 0.3, 1.1, -0.2, -0.2, -0.1, 0.9, -0.1, -0.7, -1.05, 0.4, 0.1, -0.8])
+_PRIOR = np.array(
+    [
+        1.2,
+        0.25,
+        0.15,
+        1.35,
+        -0.4,
+        -0.35,
+        -0.45,
+        1,
+        -0.2,
+        -0.85,
+        0.35,
+        1.25,
+        -0.5,
+        -0.2,
+        -0.9,
+        0.55,
+        0.05,
+        -0.95,
+    ]
+)
 _PRIOR_STRENGTH = 5.0
 # The likeness of two neighbours is seen from both, so a sum over rows would count it twice. The other signs
 # make up for what they had ceded to it in the fit.
-_TRUST = np.array([1.3] * 10 + [0.6] * 4)
+_TRUST = np.array([1.3] * 14 + [0.6] * 4)
+
+
+class Associations(NamedTuple):
+    """What goes together below the level of words."""
+
+    ngrams: NgramVectors
+    endings: Endings
+
+    @classmethod
+    def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> Associations:
+        """From pairs of these source rows and these target rows."""
+        chosen = np.sort(np.unique(sides.measures[src, 0], return_index=True)[1])  # a repeat teaches nothing
+        chosen = chosen[spread_out(len(chosen), _ASSOCIATED)]
+        src, tgt = src[chosen], tgt[chosen]
+        endings = read_surface(sides.rows["src"], src).endings, read_surface(sides.rows["tgt"], tgt).endings
+        return cls(NgramVectors.learn(sides, src, tgt), Endings.learn(*endings, sides.digests(src)))
 
 
 class Candidates(NamedTuple):
@@ -35,21 +79,31 @@ class Candidates(NamedTuple):
     src_lengths: np.ndarray  # the log of each length over that of the rows around it
     tgt_lengths: np.ndarray
     partners: np.ndarray  # by (source, column): a line of `tgt`
-    scores: np.ndarray  # by (source, column): from words, and from lengths
+    scores: (
+        np.ndarray
+    )  # by (kind, source, column): from words, lengths, endings, and the three of the n-grams
 
     @classmethod
-    def of(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray, scores: np.ndarray) -> Candidates:
-        """From source rows, and their target rows by (source, column)."""
+    def of(
+        cls,
+        sides: Sides,
+        src: np.ndarray,
+        tgt: np.ndarray,
+        known: Sequence[np.ndarray] = (),
+        learnt: Associations | None = None,
+    ) -> Candidates:
+        """`tgt` are rows by (source, column). `known` are their scores from words and from lengths."""
         targets, partners = np.unique(tgt.clip(0, len(sides) - 1), return_inverse=True)
-        return cls(
-            sides.digests(src),
-            read_surface(sides.rows["src"], src),
-            read_surface(sides.rows["tgt"], targets),
-            _relative_lengths(sides.bins[0], src),
-            _relative_lengths(sides.bins[1], targets),
-            partners,
-            scores,
-        )
+        surfaces = read_surface(sides.rows["src"], src), read_surface(sides.rows["tgt"], targets)
+        digests, scores = sides.digests(src), np.zeros((_SCORES, *tgt.shape), np.float32)
+        if learnt:
+            scores[:] = [
+                *known,
+                learnt.endings.score(surfaces[0].endings, surfaces[1].endings[partners], digests),
+                *learnt.ngrams.compare(sides, src, targets, partners),
+            ]
+        lengths = _relative_lengths(sides.bins[0], src), _relative_lengths(sides.bins[1], targets)
+        return cls(digests, *surfaces, *lengths, partners, scores)
 
     def features(self, trait_weights: np.ndarray) -> np.ndarray:
         features = np.empty((*self.partners.shape, len(_PRIOR)), np.float32)
@@ -93,13 +147,16 @@ class TerseModel(NamedTuple):
         )
 
 
-def above_chance(scores: np.ndarray) -> np.ndarray:
+def above_chance(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """By (source, column), less what a wrong target gets. Its odds should be 1 on average.
 
     They are more among near-duplicates, and in a passage unlike the rows that the model learnt from.
+    `targets` are the measures of the targets: a repeat of the best one is not wrong.
     """
-    odds = np.exp(np.sort(scores.clip(max=30), axis=1)[:, :-1])
-    wrong = (odds.sum(axis=1) + odds[:, -1]) / scores.shape[1]  # the runner-up stands in for the best
+    others = targets != np.take_along_axis(targets, scores.argmax(axis=1, keepdims=True), axis=1)
+    odds = np.exp(scores.clip(max=30)) * others
+    # The runner-up stands in for the best.
+    wrong = (odds.sum(axis=1) + odds.max(axis=1)) / (others.sum(axis=1) + 1)
     return scores - np.log(np.maximum(wrong, 1))[:, None]
 
 
@@ -113,7 +170,7 @@ def _fit(features: np.ndarray, folds: np.ndarray) -> np.ndarray:
 
     A source's own target weighs as much as all its others, so the log odds are a log likelihood ratio.
     """
-    size, weights = len(_PRIOR), _PRIOR / 4  # the method overshoots from steep odds
+    size, weights = len(_PRIOR), np.zeros_like(_PRIOR)  # from steeper odds the method can diverge
     for _ in range(_NEWTON_STEPS):
         gradients, curvatures = np.zeros((_FOLDS, size)), np.zeros((_FOLDS, size, size))
         _add_derivatives(features, folds, weights, gradients, curvatures)
@@ -166,7 +223,10 @@ def _total(bits: np.uint64, weights: np.ndarray, column: int) -> float:
 def _describe(pairs: Candidates, trait_weights: np.ndarray, features: np.ndarray) -> None:
     """The factors bring each feature to a spread of about 1, since the prior holds them all equally."""
     _, src, tgt, src_lengths, tgt_lengths, partners, scores = pairs
-    (src_sounds, src_traits, src_last, src_next), (tgt_sounds, tgt_traits, tgt_last, tgt_next) = src, tgt
+    (src_sounds, src_traits, _, src_last, src_next), (tgt_sounds, tgt_traits, _, tgt_last, tgt_next) = (
+        src,
+        tgt,
+    )
     for i in range(len(partners)):
         for column in range(partners.shape[1]):
             j = partners[i, column]
@@ -175,8 +235,8 @@ def _describe(pairs: Candidates, trait_weights: np.ndarray, features: np.ndarray
             )
             values = (
                 1.0,
-                1.0 * scores[i, column, 0],
-                1.0 * scores[i, column, 1],
+                1.0 * scores[0, i, column],
+                1.0 * scores[1, i, column],
                 3 * src_lengths[i] * tgt_lengths[j],
                 3 * src_lengths[i] ** 2,
                 3 * tgt_lengths[j] ** 2,
@@ -184,6 +244,10 @@ def _describe(pairs: Candidates, trait_weights: np.ndarray, features: np.ndarray
                 16 * sounds**2,
                 np.sqrt(_total(src_traits[i] & tgt_traits[j], trait_weights, 0)),
                 np.sqrt(_total(src_traits[i] ^ tgt_traits[j], trait_weights, 1)),
+                2.0 * scores[2, i, column],
+                5.0 * scores[3, i, column],
+                1.0 * scores[4, i, column],
+                2.0 * scores[5, i, column],
                 4.0 * (abs(src_last[i] - tgt_last[j]) + abs(src_next[i] - tgt_next[j])),
                 4.0 * (src_last[i] * tgt_last[j] + src_next[i] * tgt_next[j]),
                 4.0 * (src_last[i] + src_next[i]),

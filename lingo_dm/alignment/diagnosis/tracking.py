@@ -117,9 +117,7 @@ def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
     fits, src = np.array([by_words(offset) for offset in offsets]), _sample_rows(sides, _TRIAL_LETTERS)
     src = src[sides.informative[src] & sides.terse[src]]
     if len(src) >= FEWEST_TERSE:
-        pairs = Candidates.of(
-            sides, src, src[:, None] + offsets, np.zeros((len(src), len(offsets), 2), np.float32)
-        )
+        pairs = Candidates.of(sides, src, src[:, None] + offsets)
         fits += 2 * TerseModel.prior().score(pairs).sum(axis=0)  # G² is twice a log likelihood ratio
     return offsets[fits.argmax()]
 
