@@ -29,6 +29,7 @@ from lingo_dm.core.arrays import kernel, text_buffers
 _DIMENSIONS = 128  # four times as many gain little
 _LEAST_SIZE = 7.0  # of a vector: about one rare n-gram. A smaller one is mostly chance
 _USUAL_SIZE = 60.0  # in a catalogue of 1,000 messages
+_COMMON, _FEW = 0.03, 30  # an n-gram in a greater share and number of the pairs weighs next to nothing
 _MOST_BYTES = 200  # of a line; only short ones are judged in this way
 
 
@@ -46,12 +47,14 @@ class NgramVectors(NamedTuple):
         signs = np.where(digests[src] & _DIMENSIONS, 1.0, -1.0)
         lines = _ngrams(take(sides.rows["src"], src)), _ngrams(take(sides.rows["tgt"], tgt))
         counts = np.array([np.bincount(side.hashes, minlength=HASHES) for side in lines])
-        entries = (np.cumsum(counts > 0).reshape(2, -1) * (counts > 0)).astype(np.uint32)
+        telling = (counts > 0) & (counts <= max(_COMMON * len(src), _FEW))
+        entries = (np.cumsum(telling).reshape(2, -1) * telling).astype(np.uint32)
         vectors = np.zeros((entries.max() + 1, _DIMENSIONS), np.float32)
         for side, own_entries, own_counts in zip(lines, entries, counts, strict=True):
             rarity = np.log1p(len(src) / np.maximum(own_counts, 1)) ** 2
             _add_pairs(side, own_entries, rarity, dimensions[0, src], signs, vectors)
-        return cls(dimensions, entries, vectors)
+        # Bytes are added several times faster than floats, since more of them stay in the processor's cache.
+        return cls(dimensions, entries, vectors.round().clip(-127, 127).astype(np.int8))
 
     def compare(
         self, sides: Sides, src: np.ndarray, tgt: np.ndarray, partners: np.ndarray
@@ -63,18 +66,22 @@ class NgramVectors(NamedTuple):
         """
         src_vectors, src_sizes = self._of_lines(0, take(sides.rows["src"], src), src)
         tgt_vectors, tgt_sizes = self._of_lines(1, take(sides.rows["tgt"], tgt), tgt)
-        products = [np.einsum("ij,ij->i", src_vectors, tgt_vectors[column]) for column in partners.T]
-        sizes = src_sizes[:, None], tgt_sizes[partners]
-        first, second = (np.log(size / _USUAL_SIZE) for size in sizes)
-        return [np.transpose(products) / (sizes[0] * sizes[1]), first + second, np.abs(first - second)]
+        products = _products(src_vectors, tgt_vectors, partners)
+        first, second = np.log(src_sizes / _USUAL_SIZE)[:, None], np.log(tgt_sizes / _USUAL_SIZE)[partners]
+        return [products / (src_sizes[:, None] * tgt_sizes[partners]), first + second, np.abs(first - second)]
 
     def _of_lines(self, side: int, texts: pa.Array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The vectors of the texts of these rows, and their sizes."""
-        vectors = np.zeros((len(rows), _DIMENSIONS), np.float32)
-        _sum_ngrams(_ngrams(texts), self.entries[side], self.vectors, vectors)
-        around = self.dimensions[side].take(rows[:, None] + np.arange(-REACH, REACH + 1), mode="clip")
-        np.put_along_axis(vectors, around, 0, axis=1)
-        return vectors, np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + _LEAST_SIZE**2)
+        vectors = np.zeros((len(rows), _DIMENSIONS), np.int16)
+        _sum_ngrams(_ngrams(texts), self.entries[side], self.vectors, rows, self.dimensions[side], vectors)
+        squares = _products(vectors, vectors, np.arange(len(rows))[:, None])[:, 0]
+        return vectors, np.sqrt(squares + _LEAST_SIZE**2)
+
+
+def _products(left: np.ndarray, right: np.ndarray, partners: np.ndarray) -> np.ndarray:
+    products = np.empty(partners.shape, np.float32)
+    _multiply(left, right, np.ascontiguousarray(partners), products)
+    return products
 
 
 def _ngrams(texts: pa.Array) -> Words:
@@ -127,10 +134,31 @@ def _add_pairs(
 
 
 @kernel
-def _sum_ngrams(lines: Words, entries: np.ndarray, vectors: np.ndarray, sums: np.ndarray) -> None:
+def _sum_ngrams(
+    lines: Words,
+    entries: np.ndarray,
+    vectors: np.ndarray,
+    rows: np.ndarray,
+    dimensions: np.ndarray,
+    sums: np.ndarray,
+) -> None:
     hashes, starts = lines
-    for row in range(len(sums)):
-        for at in range(starts[row], starts[row + 1]):
-            entry = entries[hashes[at]]
-            for dimension in range(sums.shape[1]):
-                sums[row, dimension] += vectors[entry, dimension]
+    for line, row in enumerate(rows):
+        total = sums[line]
+        for ngram in hashes[starts[line] : starts[line + 1]]:
+            if entries[ngram]:
+                vector = vectors[entries[ngram]]
+                for dimension in range(len(total)):
+                    total[dimension] += vector[dimension]
+        for dimension in dimensions[max(row - REACH, 0) : row + REACH + 1]:
+            total[dimension] = 0
+
+
+@kernel
+def _multiply(left: np.ndarray, right: np.ndarray, partners: np.ndarray, products: np.ndarray) -> None:
+    for line in range(len(left)):
+        for column, partner in enumerate(partners[line]):
+            total = 0
+            for dimension in range(_DIMENSIONS):
+                total += left[line, dimension] * right[partner, dimension]
+            products[line, column] = total

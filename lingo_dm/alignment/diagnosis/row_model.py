@@ -25,6 +25,8 @@ _LENGTH_WINDOW = 32  # rows over which lengths must vary to count
 _ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths agree
 _FEW_ROWS = 100  # are read in any corpus: a probe for a far offset needs its words
 _CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
+_ALWAYS_CLOSE = 10_000  # rows of a corpus that is small enough for a closer look at each terse one
+_CLEAR_WORDS = 4.0  # nats over chance and all neighbours; a slipped row seldom gets as much
 _FOLD_BUDGET = 400_000  # words that all folds learn from together; a small corpus affords more folds
 _TERSE_SAMPLE = 1500  # rows: about a hundred for each weight of the model
 FEWEST_TERSE = 40  # rows; fewer are judged like sentences
@@ -118,12 +120,14 @@ class RowModel(NamedTuple):
         tgt = hash_words(sides.rows["tgt"][targets], in_reach[: targets.stop - targets.start])
         self.lexicon.score(src, tgt, sides.digests(sources), start + offset - targets.start, scores)
         terse = read & sides.informative[sources] & sides.terse[sources]
-        rows, words = start + np.flatnonzero(terse), _WORD_WEIGHT * scores[terse]
+        words = _WORD_WEIGHT * scores[terse]
         _combine(
             scores, start, offset, sides.bins, sides.informative, self.length_scores, self.length_weights
         )
-        if self.terse and len(rows):
-            scores[terse] = self._terse_band(self.terse, rows, offset, words)
+        if self.terse and len(words):
+            unclear = terse & _unclear(scores) if len(sides) > _ALWAYS_CLOSE else terse
+            if len(rows := start + np.flatnonzero(unclear)):
+                scores[unclear] = self._terse_band(self.terse, rows, offset, words[unclear[terse]])
 
     def _terse_band(self, model: TerseModel, rows: np.ndarray, offset: int, words: np.ndarray) -> np.ndarray:
         sides, around = self.sides, rows[:, None] + np.arange(-REACH, REACH + 1)
@@ -145,6 +149,13 @@ class RowModel(NamedTuple):
         sums = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so one row cannot vouch for three
         doubt = sums <= max(np.sort(sums[::8])[int(count // 8 * share / 3)], _CLEAR_LENGTHS)
         return doubt[:-2] | doubt[1:-1] | doubt[2:]
+
+
+def _unclear(scores: np.ndarray) -> np.ndarray:
+    """The rows that are worth a closer look: two or more together, which do not clearly fit as they stand."""
+    rivals = np.delete(scores.T, REACH, axis=0).max(axis=0, initial=0)
+    unclear = np.pad(scores[:, REACH] - rivals < _CLEAR_WORDS, 1, constant_values=True)
+    return unclear[1:-1] & (unclear[:-2] | unclear[2:])
 
 
 def _with_rivals(sides: Sides, src: np.ndarray, tgt: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from lingo_dm.alignment.diagnosis.offsets import PROBE, with_noise
 from lingo_dm.alignment.diagnosis.row_model import RowModel
+from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.diagnosis.slips import EDGE, Evidence, FileSpan
 from lingo_dm.alignment.features.lengths import length_bins
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
@@ -50,12 +51,13 @@ def confirmed(
     for (rows, _), better in zip(doubted, _beat_the_old_pairs(evidence, doubted), strict=True):
         kept[rows] = better
     ends = [
-        (rows[::way], offset, rival)
+        # Where sources have no partner, one of those would take over the target.
+        (rows[::way], offset, rival, offset - rival if way * (rival - offset) > 0 else 0)
         for rows, offset, before, after in _groups(np.where(kept, partners, -1), spans)
         for way, rival in ((1, before), (-1, after))
         if rival != offset
     ]
-    for (rows, _, _), count in zip(ends, _uncertain_pairs(evidence.model, ends), strict=True):
+    for (rows, *_), count in zip(ends, _uncertain_pairs(evidence.model, ends), strict=True):
         kept[rows[:count]] = False
     partners = np.where(kept, partners, -1)
     short = [group for span in spans for group in _strays(partners, span)]
@@ -64,17 +66,20 @@ def confirmed(
     return kept
 
 
-def refuted(rows: pa.Table, partners: np.ndarray, near_breaks: np.ndarray, merges: int) -> np.ndarray:
-    """Those of these source rows whose new pair is no translation, or half of one where lines were merged.
+def refuted(sides: Sides, partners: np.ndarray, near_breaks: np.ndarray, merges: int) -> np.ndarray:
+    """The source rows near breaks whose new pair is no translation, or half of one where lines were merged.
 
     A merge and a lost line can cancel out. That leaves one wrong pair inside a group, which vouches for it.
     """
+    paired = np.flatnonzero(partners >= 0)
     new = near_breaks[(partners[near_breaks] >= 0) & (partners[near_breaks] != near_breaks)]
+    if merges >= _MANY_MERGES and 2 * len(near_breaks) > len(paired):
+        # Breaks are everywhere, and a pair that is back in its own row is so by chance.
+        new = np.union1d(new, paired[~sides.terse[paired]])
     if not len(new):
         return new
-    paired = np.flatnonzero(partners >= 0)
     src = np.union1d(new, paired[spread_out(len(paired), _CONTEXT)])
-    pairs = pa.table({"src": take(rows["src"], src), "tgt": take(rows["tgt"], partners[src])})
+    pairs = pa.table({"src": take(sides.rows["src"], src), "tgt": take(sides.rows["tgt"], partners[src])})
     wrong = find_non_translations(pairs)
     if merges >= _MANY_MERGES:
         wrong |= _has_extra_sentence(pairs)
@@ -150,16 +155,19 @@ def _beat_the_old_pairs(evidence: Evidence, groups: list[tuple[np.ndarray, int]]
     return verdicts
 
 
-def _uncertain_pairs(model: RowModel, ends: list[tuple[np.ndarray, int, int]]) -> np.ndarray:
-    """For each (rows from the end inwards, offset, offset beyond that end): how many could have either.
+def _uncertain_pairs(model: RowModel, ends: list[tuple[np.ndarray, int, int, int]]) -> np.ndarray:
+    """For each (rows from the end inwards, offset, offset beyond that end, shift of the sources
+    there): how many could have either.
 
     The break lies behind once some pairs in a row clearly prefer the group's own offset.
     """
     counts, pending, reach = np.zeros(len(ends), int), list(range(len(ends))), _FIRST_REACH
     while pending:
         unsettled = [ends[end] for end in pending]
-        own = _scores(model.pair_scores, [(rows[:reach], offset) for rows, offset, _ in unsettled])
-        rival = _scores(model.pair_scores, [(rows[:reach], beyond) for rows, _, beyond in unsettled])
+        own = _scores(model.pair_scores, [(rows[:reach], offset) for rows, offset, _, _ in unsettled])
+        rival = _scores(
+            model.pair_scores, [(rows[:reach] + shift, beyond) for rows, _, beyond, shift in unsettled]
+        )
         for end, gains in zip(pending, map(np.subtract, own, rival, strict=True), strict=True):
             totals = np.append(0, np.cumsum(gains))
             needed = EDGE * _caution(model, ends[end][0][:PROBE])

@@ -7,17 +7,18 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from lingo_dm.alignment.diagnosis.diagnose import diagnose_rows, track_and_diagnose
+from lingo_dm.alignment.diagnosis.diagnose import track_and_diagnose
 from lingo_dm.alignment.diagnosis.result import NOISY, Diagnosis
 from lingo_dm.alignment.diagnosis.tracking import Tracking
 from lingo_dm.alignment.repair.apply import REPAIRED, rebuild
+from lingo_dm.alignment.repair.hidden_breaks import doubtful_pairs
 from lingo_dm.alignment.repair.realign import Pairing, pair_anew
 from lingo_dm.core.errors import LingoError
 from lingo_dm.core.workers import open_inner_executor
 
 _IGNORE = 'If this data is not translation, set on_misaligned="ignore".'
 _LEAST_KEPT = 0.5  # of the rows; to lose more is not a repair, and the user should know before training
-_ROUNDS = 4  # each leaves out what is still suspect; a corpus that needs more is not converging
+_ROUNDS = 5  # each leaves out what is still suspect; a corpus that needs more is not converging
 
 
 @dataclass(frozen=True)
@@ -89,18 +90,21 @@ def _repair(
             ' To keep only the pairs that score as translations, set on_misaligned="warn" and '
             'cleaning={"drop_non_translations": True}.'
         )
-    for _ in range(_ROUNDS):
+    for attempt in range(_ROUNDS):
         kept = (beads[:, 1::2] - beads[:, ::2]).sum(axis=0).max()  # a merged pair counts for all its lines
         if kept < _LEAST_KEPT * len(rows):
             raise LingoError(
                 f"{refusal}: only {kept:,} of {len(rows):,} rows would be kept. {advice}\n{before}"
             )
         result = rebuild(rows, measures, files, Pairing.of(beads))
-        after = diagnose_rows(result.rows, result.measures, files)
-        if not after.suspects:
+        (evidence, _), after = track_and_diagnose(result.rows, result.measures, files)
+        left_out = [np.arange(*span) for span in after.suspect_ranges]
+        if not attempt and len(doubtful := doubtful_pairs(evidence.scores, beads)):
+            left_out.append(doubtful)
+        if not left_out:
             return AlignmentCheck(result.rows, result.dropped, result.joined, result.repaired, before, after)
         # A few passages that are still suspect are left out: they are no reason to refuse all the rest.
-        beads = np.delete(beads, np.concatenate([np.arange(*span) for span in after.suspect_ranges]), axis=0)
+        beads = np.delete(beads, np.concatenate(left_out), axis=0)
     raise LingoError(f"{refusal}: it is still out of step afterwards. {advice}\n{after}")
 
 

@@ -96,7 +96,7 @@ def pair_anew(
     _clear_unrelated(partners, beads[~single], tracking)
     partners[~confirmed(evidence, partners, spans, suspected)] = -1
     _restore(partners, spans, suspected)
-    partners[refuted(sides.rows, partners, beads[single, 0], int((~single).sum()))] = -1
+    partners[refuted(sides, partners, beads[single, 0], int((~single).sum()))] = -1
 
     src = np.flatnonzero(partners >= 0)
     pairs = np.stack([src, src + 1, partners[src], partners[src] + 1], axis=1)
