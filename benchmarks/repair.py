@@ -69,7 +69,7 @@ def after_short_slips(pairs: Pairs, size: int, count: int, seed: int = 0) -> tup
         start += rng.randrange(part - 2 * size)
         tgt = slipped(tgt, start, start + size, rng.choice((1, size - 1)))
     truth, given, kept = set(pairs), set(zip(src, tgt, strict=True)), set(kept_pairs(src, tgt))
-    return 1 - len(kept - truth) / len(given - truth), len(given & truth - kept) / len(given & truth)
+    return 1 - len(kept - truth) / max(len(given - truth), 1), len(given & truth - kept) / len(given & truth)
 
 
 def after_long_slip(pairs: Pairs, size: int, seed: int = 0) -> tuple[float, float]:
@@ -149,7 +149,9 @@ def short_slips() -> None:
 
 def _print_short_slips(corpora: dict[str, Pairs]) -> None:
     def row(name: str, pairs: Pairs) -> list[str]:
-        found = np.array([[after_short_slips(pairs, size, 4, seed) for seed in range(3)] for size in (5, 3)])
+        found = np.array(
+            [[after_short_slips(pairs, size, 4, seed) for seed in range(3)] for size in (5, 3, 2)]
+        )
         return [
             name,
             *(f"{share:.0%}" for share in found[..., 0].mean(axis=1)),
@@ -157,16 +159,16 @@ def _print_short_slips(corpora: dict[str, Pairs]) -> None:
         ]
 
     rows = (row(*each) for each in corpora.items())
-    print_table(["corpus", "slips of 5 rows", "slips of 3 rows", "other rows lost"], rows)
+    print_table(["corpus", "slips of 5 rows", "of 3 rows", "swapped lines", "other rows lost"], rows)
 
 
 def terse() -> None:
     def row(name: str, pairs: Pairs) -> list[object]:
         wrong, kept = after_lost_line(pairs, 1, len(pairs) // 3)
-        slips = (after_long_slip(pairs, size, size)[0] for size in (len(pairs) // 3, 100))
+        slips = (after_long_slip(pairs, size, size)[0] for size in (len(pairs) // 3, 100, 30))
         return [name, len(pairs), touched(pairs), f"{wrong:.2%}", f"{kept:.0%}", *(f"{s:.0%}" for s in slips)]
 
-    columns = ["rows touched", "lost line: wrong", "kept", "slip of a third", "of 100 rows"]
+    columns = ["rows touched", "lost line: wrong", "kept", "slip of a third", "of 100 rows", "of 30 rows"]
     print_table(
         ["corpus", "rows", *columns], (row(*each) for each in (catalogues() | dictionaries()).items())
     )

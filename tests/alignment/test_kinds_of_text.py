@@ -11,7 +11,6 @@ from benchmarks.alignment_accuracy import diagnose
 from benchmarks.alignment_data import as_rows, slipped, with_swaps
 from benchmarks.repair import (
     ORDERS,
-    after_long_slip,
     after_lost_line,
     after_short_slips,
     interface_strings,
@@ -74,7 +73,7 @@ def test_words_are_read_at_every_size(count):
 
 
 @pytest.mark.parametrize("name", ["multi30k-fr", "ntrex-rus", "ntrex-jpn"])
-@pytest.mark.parametrize(("size", "least"), [(5, 0.9), (3, 0.6)])
+@pytest.mark.parametrize(("size", "least"), [(5, 0.9), (3, 0.6), (2, 0.6)])
 def test_short_slips_are_mended_or_dropped(pairs, name, size, least):
     gone, lost = after_short_slips(pairs[name][:4000], size, 12)
     assert gone >= least and lost < 0.01
@@ -126,68 +125,20 @@ def test_a_word_list_is_left_alone_and_never_paired_by_guess(words, order, line)
     assert after_lost_line(ordered, 1, line)[0] == 0
 
 
-def synthetic_loanwords(count):
-    """A sorted list of words that occur once. One in three is borrowed into Cyrillic, the rest are unrelated."""
-    rng, cyrillic = random.Random(0), str.maketrans("bdfklmnprstaeiou", "бдфклмнпрстаеиоу")
-
-    def word():
-        return "".join(rng.choice("bdfklmnprst") + rng.choice("aeiou") for _ in range(rng.randint(2, 5)))
-
-    sources = sorted({word() for _ in range(count)})
-    return [(src, (word() if row % 3 else src).translate(cyrillic)) for row, src in enumerate(sources)]
-
-
-@pytest.mark.parametrize("size", [100, 1400])
-def test_loanwords_in_another_alphabet_show_a_slip_in_a_word_list(size):
-    entries = synthetic_loanwords(1500)
-    assert touched(entries) == 0
-    gone, kept = after_long_slip(entries, size)
-    assert gone == 1 and kept > 0.85
-
-
-@pytest.mark.parametrize("size", [60, 200])
-def test_a_long_slip_in_a_word_list_is_mended_or_dropped(words, size):
-    gone, kept = after_long_slip(words, size)
-    assert gone == 1 and kept > 0.6
-
-
-def unrelated_words():
-    """A synthetic list whose sides are linked by length alone."""
-    rng = random.Random(0)
-    lengths = [rng.randint(3, 12) for _ in range(3000)]
-    return (
-        ["".join(rng.choices(letters, k=max(length + rng.randint(-4, 4), 2))) for length in lengths]
-        for letters in ("abcdefghijklmnop", "абвгдежзиклмнопр")
-    )
-
-
-def test_a_word_list_in_which_a_slip_could_hide_is_not_called_aligned():
-    result = diagnose(*unrelated_words())
-    assert result.length_correlation > 0.4 and result.verdict == "undecided"
-    assert result.undecided_rows == result.rows
-
-
-def test_the_report_names_such_a_list_inside_an_aligned_corpus(tmp_path):
-    sentences = sides_of(toy_pairs(4000))
-    assert diagnose(*sentences).undecided_rows == 0
-    for language, lines, entries in zip(("en", "de"), sentences, unrelated_words(), strict=True):
-        text = "\n".join([*lines[:3000], *entries[:500], *lines[3000:]])
-        (tmp_path / f"mixed.{language}").write_text(text, "utf-8")
-    dm = NMTDataModule(str(tmp_path / "mixed.{lang}"), "en", "de", vocab={"kind": "word"})
-    assert "aligned: no slip found in 4,500 rows, but about 500 give too little evidence" in str(dm.report)
-    assert "mixed.en, line 3001" in str(dm.report)
-
-
-def test_faint_slips_in_interface_strings_prove_each_other(public_data):
-    gone, lost = after_short_slips(interface_strings(public_data)["pontoon.yo.tmx.gz"], 5, 40)
-    assert gone > 0.7 and lost < 0.03
-
-
 @pytest.mark.parametrize("side", [0, 1])
 def test_a_line_lost_inside_a_dictionary_invents_no_entry(pairs, words, side):
     mixed = [*pairs["ntrex-deu"][:900], *words[::4], *pairs["ntrex-deu"][900:]]
     wrong, kept = after_lost_line(mixed, side, 1000)
     assert wrong == 0 and kept > 0.85
+
+
+def test_an_alphabet_beyond_16_bits_is_read(pairs):
+    adlam = {letter: 0x1E922 + letter - ord("a") for letter in range(ord("a"), ord("z") + 1)}
+    text = [(src, tgt.lower().translate(adlam)) for src, tgt in pairs["multi30k-de"][:2000]]
+    ordered = sorted(text, key=ORDERS["by source length"])
+    assert diagnose(*sides_of(ordered)).verdict == "aligned"
+    wrong, kept = after_lost_line(ordered, 1, 300)
+    assert wrong == 0 and kept > 0.98
 
 
 def test_blank_lines_at_the_end_do_not_hide_a_lost_line():

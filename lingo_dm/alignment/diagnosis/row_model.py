@@ -27,6 +27,7 @@ _FEW_ROWS = 100  # are read in any corpus: a probe for a far offset needs its wo
 _CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
 _ALWAYS_CLOSE = 10_000  # rows of a corpus that is small enough for a closer look at each terse one
 _CLEAR_WORDS = 4.0  # nats over chance and all neighbours; a slipped row seldom gets as much
+_COPY = 4.0  # nats: where names and codes stay untranslated, a wrong neighbour is seldom one
 _FOLD_BUDGET = 400_000  # words that all folds learn from together; a small corpus affords more folds
 _TERSE_SAMPLE = 1500  # rows: about a hundred for each weight of the model
 FEWEST_TERSE = 40  # rows; fewer are judged like sentences
@@ -134,6 +135,8 @@ class RowModel(NamedTuple):
         partners = around + offset
         targets = sides.measures[partners.clip(0, len(sides) - 1), 1]
         scores = above_chance(model.score(self._candidates(rows, partners, words)), targets)
+        # The model has seen no copies: those in their own rows are not informative.
+        np.maximum(scores, _COPY, out=scores, where=targets == sides.measures[rows, :1])
         scores *= (partners >= 0) & (partners < len(sides)) & (lengths_of(targets) > 0)
         # A source that stands many times in a row meets the same targets again and again.
         repeats = sides.measures[around.clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]

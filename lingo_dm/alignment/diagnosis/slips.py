@@ -28,6 +28,7 @@ _UNRELATED = 16.0  # more than for a slip, since no better partner bears the fin
 _SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which chance seldom gives
 _FAINT = 4.0  # nats: the least gain of a slip that is tested together with others
 _FAINT_SUPPORT = 2.0  # for its own pairs: a false one costs a few rows, and not the verdict
+_AROUND = 24  # rows on either hand of a faint slip, which must fit as they stand
 _POOLED = 4.6  # odds of 100 to 1 for all faint slips together, since the test is run once for each file
 EDGE = 3.0  # nats, or odds of 20 to 1, that a break lies behind a pair
 _LINE_COST = 1.5  # nats for each line without a partner but the first: lines are mostly lost one at a time
@@ -150,8 +151,16 @@ def _faint_slips(evidence: Evidence, run: Run) -> Iterator[tuple[float, list[Run
     scores = evidence.scores[start : max(start, stop)]
     for _, group in groupby(best_runs(scores, np.full(len(scores), _FAINT / 2, np.float32)), _in_slip):
         chain = [Run(start + first, start + last, offset) for first, last, offset in group]
-        if (gain := _gain(evidence, chain, _FAINT_SUPPORT)) >= _FAINT:
+        if (gain := _gain(evidence, chain, _FAINT_SUPPORT)) >= _FAINT and not _may_be_drift(evidence, chain):
             yield gain, chain
+
+
+def _may_be_drift(evidence: Evidence, chain: list[Run]) -> bool:
+    """In a passage that the model cannot read, such as a glossary, the best path wanders by chance."""
+    sizes = [run.size for run in chain if run.offset]
+    start, stop = chain[0].start, chain[-1].stop
+    around = Run(max(start - _AROUND, 0), start, 0), Run(stop, stop + _AROUND, 0)
+    return (len(sizes) > 1 and sum(sizes) >= PROBE) or sum(map(evidence.support, around)) < 0
 
 
 def _with_doubtful_edges(evidence: Evidence, runs: list[Run]) -> list[Run]:
@@ -199,8 +208,9 @@ def _closing_support(evidence: Evidence, chain: list[Run], start: int, stop: int
     closing = Run(first, first + abs(offset), way * (stop - start))
     if stop - start > REACH or closing.start < chain[0].start or closing.stop > chain[-1].stop:
         return 0.0
-    # A translator may move a clause to the next line. Then one of the two still fits as it stands.
-    if evidence.scores[min(start, closing.start) : max(stop, closing.stop), REACH].max() > 0:
+    # A translator may move a clause to the next line. Then one of the two still fits best as it stands.
+    runs = closing, Run(start, stop, offset)
+    if any(evidence.support(run) <= evidence.support(run._replace(offset=0)) for run in runs):
         return 0.0
     return max(evidence.support(closing) - _SWAP, 0)
 

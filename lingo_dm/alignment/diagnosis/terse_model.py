@@ -154,9 +154,10 @@ def above_chance(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
     `targets` are the measures of the targets: a repeat of the best one is not wrong.
     """
     others = targets != np.take_along_axis(targets, scores.argmax(axis=1, keepdims=True), axis=1)
-    odds = np.exp(scores.clip(max=30)) * others
-    # The runner-up stands in for the best.
-    wrong = (odds.sum(axis=1) + odds.max(axis=1)) / (others.sum(axis=1) + 1)
+    odds = np.exp(scores.clip(max=30))
+    best, odds = odds.max(axis=1), odds * others
+    # The best may be the right one, so it counts only as far as chance would put it above the runner-up.
+    wrong = (odds.sum(axis=1) + np.minimum(best, 2 * odds.max(axis=1))) / (others.sum(axis=1) + 1)
     return scores - np.log(np.maximum(wrong, 1))[:, None]
 
 
