@@ -61,6 +61,10 @@ class RowModel(NamedTuple):
         )
         return model._with_terse_model(src, tgt)
 
+    def with_words_of(self, src: np.ndarray, tgt: np.ndarray) -> RowModel:
+        lexicon = RowLexicon.learn(*self.sides.words(src, tgt), len(self.lexicon.table))
+        return self._replace(lexicon=lexicon, associations=Associations.learn(self.sides, src, tgt))
+
     def _with_terse_model(self, src: np.ndarray, tgt: np.ndarray) -> RowModel:
         sides = self.sides
         terse = np.flatnonzero(sides.terse[src] & (tgt >= REACH) & (tgt < len(sides) - REACH))
@@ -126,9 +130,18 @@ class RowModel(NamedTuple):
             scores, start, offset, sides.bins, sides.informative, self.length_scores, self.length_weights
         )
         if self.terse and len(words):
+            self._hold_copies(start, offset, scores)
             unclear = terse & _unclear(scores) if len(sides) > _ALWAYS_CLOSE else terse
             if len(rows := start + np.flatnonzero(unclear)):
                 scores[unclear] = self._terse_band(self.terse, rows, offset, words[unclear[terse]])
+
+    def _hold_copies(self, start: int, offset: int, scores: np.ndarray) -> None:
+        """A terse source that is copied in its own row speaks against any other target."""
+        measures, sources = self.sides.measures, slice(start, start + len(scores))
+        at = np.flatnonzero(self.sides.terse[sources] & (measures[sources, 0] == measures[sources, 1]))
+        partners = (start + offset + at[:, None] + np.arange(-REACH, REACH + 1)).clip(0, len(measures) - 1)
+        src = measures[start + at, :1]
+        scores[at] = -_COPY / 2 * ((measures[partners, 1] != src) & (lengths_of(src) > 0))
 
     def _terse_band(self, model: TerseModel, rows: np.ndarray, offset: int, words: np.ndarray) -> np.ndarray:
         sides, around = self.sides, rows[:, None] + np.arange(-REACH, REACH + 1)

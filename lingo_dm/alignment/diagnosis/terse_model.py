@@ -63,7 +63,11 @@ class Associations(NamedTuple):
     @classmethod
     def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> Associations:
         """From pairs of these source rows and these target rows."""
-        chosen = np.sort(np.unique(sides.measures[src, 0], return_index=True)[1])  # a repeat teaches nothing
+        chosen = np.sort(
+            np.unique(
+                sides.measures[src, 0].astype(np.uint64) << 32 | sides.measures[tgt, 1], return_index=True
+            )[1]
+        )  # a repeat teaches nothing
         chosen = chosen[spread_out(len(chosen), _ASSOCIATED)]
         src, tgt = src[chosen], tgt[chosen]
         endings = read_surface(sides.rows["src"], src).endings, read_surface(sides.rows["tgt"], tgt).endings

@@ -1,5 +1,6 @@
 """How the rows of a corpus go together: a model and a pairing, each learnt from the other."""
 
+from collections import Counter
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -25,6 +26,7 @@ _ROUNDS = 3  # at most; each search starts from the last, and the second seldom 
 _SETTLED = 0.15  # a model that was learnt from no greater share of wrong pairs is good enough
 # Even a clean corpus has a pair in 70 that scores like chance.
 _NOISE_LEVELS = (0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.97)
+_RIVALS, _MOST_ROWS = 3, 0.75  # offsets that a model can learn from at once, and their least share of rows
 _FIRST_NOISE = 0.3  # at most, until the offsets are known: a long slip looks like noise
 
 
@@ -32,26 +34,71 @@ class Tracking(NamedTuple):
     evidence: Evidence
     files: list[tuple[FileSpan, list[Run]]]  # a file's runs cover its sources, at offset 0 unless disproved
 
+    @property
+    def runs(self) -> list[Run]:
+        return [run for _, runs in self.files for run in runs]
+
 
 def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
     """A corpus that is mostly in step takes one round."""
     sides, spans = Sides.of(rows, measures), _file_spans(rows)
     costs = np.full(len(rows), BREAK_COST, np.float32)
     costs[_starts(rows["doc"])] /= 2  # documents slip whole
-    probes = spread_out(len(rows), 1000)
+    tracking = _settle(sides, spans, costs, [Run(0, len(rows), _first_offset(sides, spans))])
+    if tracking.evidence.model.terse and len(rivals := _rival_offsets(tracking)) > 1:
+        return _settle(sides, spans, costs, _impartial_runs(tracking.evidence.model, spans, costs, rivals))
+    return tracking
+
+
+def _impartial_runs(
+    model: RowModel, spans: list[FileSpan], costs: np.ndarray, rivals: list[int]
+) -> list[Run]:
+    """The runs that a model finds which has learnt from each of these offsets alike.
+
+    Terse rows often follow a template: last Monday, this Monday, next Monday, last Tuesday. A model that
+    has learnt such rows at a wrong offset confirms that offset, whichever rows it holds out.
+    """
+    sides = model.sides
+    src = np.repeat(_sample_rows(sides, _TRAINING_LETTERS // len(rivals)), len(rivals))
+    tracking = _track(
+        model.with_words_of(*_usable(sides, src, src + np.resize(rivals, len(src)))), spans, costs
+    )
+
+    def is_disputed(run: Run) -> bool:
+        others = [offset for offset in rivals if offset != run.offset and abs(offset) <= REACH]
+        return any(tracking.evidence.support(run._replace(offset=offset)) > 0 for offset in others)
+
+    return [run for run in tracking.runs if not is_disputed(run)]
+
+
+def _track(model: RowModel, spans: list[FileSpan], costs: np.ndarray) -> Tracking:
+    evidence, found = _follow(model, costs)
+    return Tracking(evidence, proven_runs(evidence, found, spans))
+
+
+def _settle(sides: Sides, spans: list[FileSpan], costs: np.ndarray, runs: list[Run]) -> Tracking:
+    """Learn from the runs and find them anew, until few rows move."""
+    probes = spread_out(len(sides), 1000)
     terse = sides.terse[probes]
-    runs = [Run(0, len(rows), _first_offset(sides, spans))]
     for _ in range(_ROUNDS):
-        model = RowModel.learn(sides, *_sample_pairs(sides, runs, _TRAINING_LETTERS))
-        evidence, found = _follow(model, costs)
-        files = proven_runs(evidence, found, spans)
-        old, runs = _offsets_at(runs, probes), [run for _, file_runs in files for run in file_runs]
+        tracking = _track(RowModel.learn(sides, *_sample_pairs(sides, runs, _TRAINING_LETTERS)), spans, costs)
+        old, runs = _offsets_at(runs, probes), tracking.runs
         new = _offsets_at(runs, probes)
         moved = (old != new) & ~np.isnan(new)
         # Terse rows have a model of their own, and in sorted text they all lie at one end.
         if moved.sum() <= _SETTLED * len(probes) and moved[terse].sum() <= max(_SETTLED * terse.sum(), 10):
             break
-    return Tracking(evidence, files)
+    return tracking
+
+
+def _rival_offsets(tracking: Tracking) -> list[int]:
+    """The commonest offsets. None where there are many: each then teaches too little to confirm itself."""
+    rows_at = Counter({span.extra_lines: 1 for span, _ in tracking.files})
+    for run in tracking.runs:
+        if run.offset is not None and run.size >= PROBE:
+            rows_at[run.offset] += run.size
+    rivals = dict(rows_at.most_common(_RIVALS))
+    return list(rivals) if sum(rivals.values()) > _MOST_ROWS * rows_at.total() else []
 
 
 def learn_from_partners(sides: Sides, partners: np.ndarray) -> RowModel:

@@ -18,7 +18,8 @@ from lingo_dm.core.workers import open_inner_executor
 
 _IGNORE = 'If this data is not translation, set on_misaligned="ignore".'
 _LEAST_KEPT = 0.5  # of the rows; to lose more is not a repair, and the user should know before training
-_ROUNDS = 5  # each leaves out what is still suspect; a corpus that needs more is not converging
+_DOUBTING_ROUNDS = 3  # in which terse pairs go on mere doubt; each round learns from cleaner rows
+_ROUNDS = 6  # each leaves out what is still suspect; a corpus that needs more is not converging
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,11 @@ def _repair(
         result = rebuild(rows, measures, files, Pairing.of(beads))
         (evidence, _), after = track_and_diagnose(result.rows, result.measures, files)
         left_out = [np.arange(*span) for span in after.suspect_ranges]
-        if not attempt and len(doubtful := doubtful_pairs(evidence.scores, beads)):
+        if (
+            attempt < _DOUBTING_ROUNDS
+            and evidence.model.sides.terse.any()
+            and len(doubtful := doubtful_pairs(evidence.scores, beads))
+        ):
             left_out.append(doubtful)
         if not left_out:
             return AlignmentCheck(result.rows, result.dropped, result.joined, result.repaired, before, after)
