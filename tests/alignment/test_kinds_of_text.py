@@ -1,6 +1,7 @@
 """Repair invents no pair and spares what is in step, whatever the order, size or kind of the text."""
 
 import random
+from string import ascii_lowercase
 
 import pandas as pd
 import pyarrow as pa
@@ -207,7 +208,9 @@ def test_a_small_corpus_whose_words_cannot_be_learnt_is_undecided():
 
 def test_entries_that_cannot_be_judged_go_only_if_a_line_was_lost_among_them(toy):
     rng, text = random.Random(0), list(zip(*toy, strict=True))
-    entries = [tuple("".join(rng.choices("abcdefgh", k=rng.randint(3, 9))) for _ in "st") for _ in range(400)]
+    entries = [
+        tuple("".join(rng.choices(ascii_lowercase, k=rng.randint(3, 9))) for _ in "st") for _ in range(400)
+    ]
     mixed = [*text[:1000], *entries, *text[1000:]]
     src, tgt = sides_of(mixed)
     assert set(kept_pairs(src, tgt[:50] + tgt[51:])) == set(mixed) - {mixed[50]}

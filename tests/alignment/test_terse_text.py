@@ -8,6 +8,7 @@ from benchmarks.alignment_accuracy import diagnose
 from benchmarks.alignment_data import slipped
 from benchmarks.repair import (
     after_long_slip,
+    after_lost_line,
     after_short_slips,
     interface_strings,
     kept_pairs,
@@ -140,3 +141,21 @@ def test_losses_that_cancel_out_in_a_glossary_invent_no_entry(seed):
         del tgt[line]
     kept = kept_pairs(src, tgt)
     assert set(kept) <= set(mixed) and len(kept) > 2900
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_entries_that_recur_in_other_forms_do_not_confirm_their_own_slip(side):
+    """As the units in locale data, which come long, short and with a number."""
+    entries = synthetic_loanwords(2400)
+    units, forms = entries[::8], [("{}", "{}"), ("{}s", "{}ы"), ("{}.", "{}."), ("{}es", "{}и")]
+    listed = [entry for entry in entries if entry not in units]
+    listed += [(a.format(src), b.format(tgt)) for a, b in forms for src, tgt in units]
+    assert touched(listed) == 0
+    wrong, kept = after_lost_line(listed, side, 2000)
+    assert wrong == 0 and kept > 0.95
+
+
+def test_an_untranslated_line_beside_its_translation_is_no_slip():
+    entries = synthetic_loanwords(1500)
+    entries[600:640] = [pair for src, tgt in entries[600:640] for pair in ((src, tgt), (f"{src}s",) * 2)]
+    assert touched(entries) == 0

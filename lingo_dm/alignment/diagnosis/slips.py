@@ -189,11 +189,12 @@ def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap
     if not shifted:
         return 0.0
     pairs = np.concatenate([evidence.scores[start:stop, REACH + offset] for start, stop, offset in shifted])
-    if len(shifted) == 1:
-        pairs = np.append(pairs, _closing_support(evidence, chain, *shifted[0]))
+    leads = pairs - np.concatenate([evidence.scores[start:stop, REACH] for start, stop, _ in shifted])
+    closing = _closing_support(evidence, chain, *shifted[0]) if len(shifted) == 1 else 0.0
+    pairs, leads = np.append(pairs, closing), np.append(leads, closing)
     support = pairs.sum() - BREAK_COST * (len(shifted) - 1)
     # One pair is no slip: scattered noise puts a target beside its source now and then.
-    if support < least_support or pairs.sum() <= pairs.max():
+    if support < least_support or pairs.sum() <= pairs.max() or leads.sum() <= leads.max():
         return 0.0
     standing = evidence.support(Run(chain[0].start, chain[-1].stop, 0))
     if beside_gap:  # in an unrelated passage any offset beats the rows as they stand

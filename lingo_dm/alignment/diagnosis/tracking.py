@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ _SETTLED = 0.15  # a model that was learnt from no greater share of wrong pairs 
 # Even a clean corpus has a pair in 70 that scores like chance.
 _NOISE_LEVELS = (0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.97)
 _RIVALS, _MOST_ROWS = 3, 0.75  # offsets that a model can learn from at once, and their least share of rows
+_ENOUGH_TO_LEARN = 0.2  # of the rows
 _FIRST_NOISE = 0.3  # at most, until the offsets are known: a long slip looks like noise
 
 
@@ -46,29 +47,35 @@ def track_offsets(rows: pa.Table, measures: np.ndarray) -> Tracking:
     costs[_starts(rows["doc"])] /= 2  # documents slip whole
     tracking = _settle(sides, spans, costs, [Run(0, len(rows), _first_offset(sides, spans))])
     if tracking.evidence.model.terse and len(rivals := _rival_offsets(tracking)) > 1:
-        return _settle(sides, spans, costs, _impartial_runs(tracking.evidence.model, spans, costs, rivals))
+        return _settle(sides, spans, costs, _undisputed_runs(tracking, costs, rivals))
     return tracking
 
 
-def _impartial_runs(
-    model: RowModel, spans: list[FileSpan], costs: np.ndarray, rivals: list[int]
-) -> list[Run]:
-    """The runs that a model finds which has learnt from each of these offsets alike.
+def _undisputed_runs(tracking: Tracking, costs: np.ndarray, rivals: list[int]) -> list[Run]:
+    """The runs to learn from anew, after a model that has learnt from each of these offsets alike.
 
     Terse rows often follow a template: last Monday, this Monday, next Monday, last Tuesday. A model that
     has learnt such rows at a wrong offset confirms that offset, whichever rows it holds out.
     """
-    sides = model.sides
-    src = np.repeat(_sample_rows(sides, _TRAINING_LETTERS // len(rivals)), len(rivals))
-    tracking = _track(
-        model.with_words_of(*_usable(sides, src, src + np.resize(rivals, len(src)))), spans, costs
-    )
+    model, spans = tracking.evidence.model, [span for span, _ in tracking.files]
+    src = np.repeat(_sample_rows(model.sides, _TRAINING_LETTERS // len(rivals)), len(rivals))
+    pairs = _usable(model.sides, src, src + np.resize(rivals, len(src)))
+    impartial = _track(model.with_words_of(*pairs), spans, costs)
 
     def is_disputed(run: Run) -> bool:
         others = [offset for offset in rivals if offset != run.offset and abs(offset) <= REACH]
-        return any(tracking.evidence.support(run._replace(offset=offset)) > 0 for offset in others)
+        return any(impartial.evidence.support(run._replace(offset=offset)) > 0 for offset in others)
 
-    return [run for run in tracking.runs if not is_disputed(run)]
+    runs = [run for run in impartial.runs if run.offset is not None and not is_disputed(run)]
+    if sum(run.size for run in runs) < _ENOUGH_TO_LEARN * len(costs):
+        # Where this weaker model found nothing at all, the earlier runs must do.
+        gaps = [run for run in impartial.runs if run.offset is None]
+        runs += [
+            Run(max(start, gap.start), min(stop, gap.stop), offset)
+            for gap, (start, stop, offset) in product(gaps, tracking.runs)
+            if start < gap.stop and gap.start < stop
+        ]
+    return sorted(runs, key=lambda run: run.start)
 
 
 def _track(model: RowModel, spans: list[FileSpan], costs: np.ndarray) -> Tracking:

@@ -14,10 +14,12 @@ _SURE = 0.9  # that a new pair is right, if it is to be kept
 _BLOCK = 1 << 16  # rows at once, which bounds memory
 
 
-def doubtful_pairs(scores: np.ndarray, beads: np.ndarray) -> np.ndarray:
+def doubtful_pairs(scores: np.ndarray, beads: np.ndarray, undecided: bool) -> np.ndarray:
     """Positions among the beads of a repair. `scores` are those of the repaired rows, by (row, offset)."""
     offsets = beads[:, 2] - beads[:, 0]
     breaks = np.count_nonzero(np.diff(offsets, prepend=0))
+    if breaks < 2 and not undecided:  # one loss is no sign of more, in text that would show them
+        return np.zeros(0, int)
     blocks = np.array_split(scores, len(scores) // _BLOCK + 1)
     doubtful = np.concatenate([_in_doubt(block, breaks / len(scores)) for block in blocks])
     return np.flatnonzero(doubtful & (offsets != 0))
