@@ -68,11 +68,15 @@ def _undisputed_runs(tracking: Tracking, costs: np.ndarray, rivals: list[int]) -
 
     runs = [run for run in impartial.runs if run.offset is not None and not is_disputed(run)]
     if sum(run.size for run in runs) < _ENOUGH_TO_LEARN * len(costs):
-        # Where this weaker model found nothing at all, the earlier runs must do.
+        # Where this weaker model found nothing at all, the earlier runs must do, but for any that
+        # leaves an offset to which the rows then return.
+        placed = [run for run in tracking.runs if run.offset is not None]
+        detours = {b for a, b, c in zip(placed, placed[1:], placed[2:], strict=False) if a.offset == c.offset}
+        earlier = [run for run in placed if run not in detours or run.size > _ENOUGH_TO_LEARN * len(costs)]
         gaps = [run for run in impartial.runs if run.offset is None]
         runs += [
             Run(max(start, gap.start), min(stop, gap.stop), offset)
-            for gap, (start, stop, offset) in product(gaps, tracking.runs)
+            for gap, (start, stop, offset) in product(gaps, earlier)
             if start < gap.stop and gap.start < stop
         ]
     return sorted(runs, key=lambda run: run.start)
