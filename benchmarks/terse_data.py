@@ -1,6 +1,7 @@
 """Terse text from Debian's packages: gettext catalogues and FreeDict's dictionaries.
 
-The stored weights were fitted on none of these. Those that are not installed are left out.
+The stored weights were fitted on none of these, though on some of their English in other languages.
+Those that are not installed are left out.
 """
 
 import gettext

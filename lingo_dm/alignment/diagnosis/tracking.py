@@ -1,8 +1,10 @@
 """How the rows of a corpus go together: a model and a pairing, each learnt from the other."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +29,7 @@ _SETTLED = 0.15  # a model that was learnt from no greater share of wrong pairs 
 # Even a clean corpus has a pair in 70 that scores like chance.
 _NOISE_LEVELS = (0.015, 0.03, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.97)
 _RIVALS, _MOST_ROWS = 3, 0.75  # offsets that a model can learn from at once, and their least share of rows
-_ENOUGH_TO_LEARN = 0.2  # of the rows
+_ENOUGH_TO_LEARN = 0.2  # of the rows: a model of fewer knows too few of the words
 _FIRST_NOISE = 0.3  # at most, until the offsets are known: a long slip looks like noise
 
 
@@ -68,18 +70,25 @@ def _undisputed_runs(tracking: Tracking, costs: np.ndarray, rivals: list[int]) -
 
     runs = [run for run in impartial.runs if run.offset is not None and not is_disputed(run)]
     if sum(run.size for run in runs) < _ENOUGH_TO_LEARN * len(costs):
-        # Where this weaker model found nothing at all, the earlier runs must do, but for any that
-        # leaves an offset to which the rows then return.
-        placed = [run for run in tracking.runs if run.offset is not None]
-        detours = {b for a, b, c in zip(placed, placed[1:], placed[2:], strict=False) if a.offset == c.offset}
-        earlier = [run for run in placed if run not in detours or run.size > _ENOUGH_TO_LEARN * len(costs)]
-        gaps = [run for run in impartial.runs if run.offset is None]
-        runs += [
-            Run(max(start, gap.start), min(stop, gap.stop), offset)
-            for gap, (start, stop, offset) in product(gaps, earlier)
-            if start < gap.stop and gap.start < stop
-        ]
+        runs += _within_gaps(
+            impartial.runs, _without_detours(tracking.runs)
+        )  # the weaker model found nothing
     return sorted(runs, key=lambda run: run.start)
+
+
+def _without_detours(runs: list[Run]) -> list[Run]:
+    """The paired runs, but for small ones that leave an offset to which the rows then return."""
+    paired = [run for run in runs if run.offset is not None]
+    detours = {b for a, b, c in zip(paired, paired[1:], paired[2:], strict=False) if a.offset == c.offset}
+    return [run for run in paired if run not in detours or run.size > _ENOUGH_TO_LEARN * runs[-1].stop]
+
+
+def _within_gaps(runs: list[Run], others: list[Run]) -> Iterator[Run]:
+    """The parts of the other runs at which these have no offset."""
+    starts, stops = [run.start for run in others], [run.stop for run in others]
+    for first, last, _ in (run for run in runs if run.offset is None):
+        for start, stop, offset in others[bisect_right(stops, first) : bisect_left(starts, last)]:
+            yield Run(max(start, first), min(stop, last), offset)
 
 
 def _track(model: RowModel, spans: list[FileSpan], costs: np.ndarray) -> Tracking:
