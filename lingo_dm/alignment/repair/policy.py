@@ -100,8 +100,9 @@ def _repair(
         result = rebuild(rows, measures, files, Pairing.of(beads))
         (evidence, _), after = track_and_diagnose(result.rows, result.measures, files)
         left_out = [np.arange(*span) for span in after.suspect_ranges]
-        if attempt < _DOUBTING_ROUNDS and evidence.model.sides.terse.any():
-            left_out.append(doubtful_pairs(evidence.scores, beads, after.verdict == "undecided"))
+        if attempt < _DOUBTING_ROUNDS and (terse := evidence.model.sides.terse).any():
+            doubtful = doubtful_pairs(evidence.scores, beads, after.verdict == "undecided")
+            left_out.append(doubtful[terse[doubtful]])
         if not any(map(len, left_out)):
             return AlignmentCheck(result.rows, result.dropped, result.joined, result.repaired, before, after)
         # A few passages that are still suspect are left out: they are no reason to refuse all the rest.
