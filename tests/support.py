@@ -106,3 +106,7 @@ def start_python(*arguments, cwd, **environment):
     return subprocess.Popen(
         command, cwd=cwd, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
+
+
+def sides_of(pairs):
+    return [list(side) for side in zip(*pairs, strict=True)]

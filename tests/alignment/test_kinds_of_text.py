@@ -6,7 +6,7 @@ from string import ascii_lowercase
 import pandas as pd
 import pyarrow as pa
 import pytest
-from support import module_of, pairs_of, write_pairs
+from support import module_of, pairs_of, sides_of, write_pairs
 
 from benchmarks.alignment_accuracy import diagnose
 from benchmarks.alignment_data import as_rows, slipped, with_swaps
@@ -32,10 +32,6 @@ def pairs(corpora):
 @pytest.fixture(scope="module")
 def words(pairs):
     return word_list(pairs["multi30k-de"][:10_000])
-
-
-def sides_of(pairs):
-    return [list(side) for side in zip(*pairs, strict=True)]
 
 
 @pytest.mark.parametrize("order", ORDERS)

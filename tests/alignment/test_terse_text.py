@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from support import sides_of
 
 from benchmarks.alignment_accuracy import diagnose
 from benchmarks.alignment_data import slipped
@@ -17,10 +18,6 @@ from benchmarks.repair import (
 )
 from examples.toy_corpus import toy_pairs
 from lingo_dm import NMTDataModule
-
-
-def sides_of(pairs):
-    return [list(side) for side in zip(*pairs, strict=True)]
 
 
 def synthetic_word(rng, letters="abcdefghijklmnop"):
@@ -86,6 +83,11 @@ def test_short_slips_in_interface_strings_are_mended_or_dropped(public_data, nam
     strings = interface_strings(public_data)[name]
     gone, lost = after_short_slips(strings, size, len(strings) // 100 + 4)
     assert gone >= least and lost < 0.05
+
+
+def test_faint_slips_in_interface_strings_prove_each_other(public_data):
+    gone, lost = after_short_slips(interface_strings(public_data)["pontoon.yo.tmx.gz"], 5, 40)
+    assert gone > 0.7 and lost < 0.03
 
 
 def test_endings_show_a_slip_where_no_word_is_borrowed():

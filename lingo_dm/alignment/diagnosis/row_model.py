@@ -62,6 +62,7 @@ class RowModel(NamedTuple):
         return model._with_terse_model(src, tgt)
 
     def with_words_of(self, src: np.ndarray, tgt: np.ndarray) -> RowModel:
+        """The same weights and lengths, with words, n-grams and endings learnt from these pairs of rows."""
         lexicon = RowLexicon.learn(*self.sides.words(src, tgt), len(self.lexicon.table))
         return self._replace(lexicon=lexicon, associations=Associations.learn(self.sides, src, tgt))
 

@@ -22,7 +22,7 @@ class Sides:
     rows: pa.Table  # ROWS
     measures: np.ndarray
     bins: np.ndarray  # of lengths, by (side, row)
-    informative: np.ndarray  # the source is not empty, not copied among the targets, and no repeat
+    informative: np.ndarray  # the source is not empty, no repeat, and no copy but one that has slipped
     terse: np.ndarray  # the source is a few words, and so are most around it
 
     @classmethod

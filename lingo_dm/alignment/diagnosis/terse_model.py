@@ -20,32 +20,19 @@ from lingo_dm.alignment.features.statistics import CERTAIN, certainty
 from lingo_dm.core.arrays import kernel
 
 _FOLDS = 4
-_SCORES = 6
+_SCORES = 6  # from words, lengths and endings, and the three of `NgramVectors.compare`
 _ASSOCIATED = 20_000  # pairs that n-grams and endings are learnt from, which bounds the time
 _NEWTON_STEPS = 6  # more change next to nothing
 _AROUND = 8  # rows on either hand, against whose mean a length is measured: sorted lengths then say nothing
 # Of the features of `_describe`: about the median weights in 47 corpora of interface strings, word lists and
 # short sentences. They decide for a few dozen rows, and a few hundred outweigh them.
-_PRIOR = np.array(
+_PRIOR = np.concatenate(
     [
-        1.2,
-        0.25,
-        0.15,
-        1.35,
-        -0.4,
-        -0.35,
-        -0.45,
-        1,
-        -0.2,
-        -0.85,
-        0.35,
-        1.25,
-        -0.5,
-        -0.2,
-        -0.9,
-        0.55,
-        0.05,
-        -0.95,
+        [1.2, 0.25, 0.15],  # the bias, words, lengths
+        [1.35, -0.4, -0.35],  # lengths against those around
+        [-0.45, 1, -0.2, -0.85],  # sounds and traits
+        [0.35, 1.25, -0.5, -0.2],  # endings and n-grams
+        [-0.9, 0.55, 0.05, -0.95],  # likeness to the neighbours
     ]
 )
 _PRIOR_STRENGTH = 5.0
@@ -63,11 +50,8 @@ class Associations(NamedTuple):
     @classmethod
     def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> Associations:
         """From pairs of these source rows and these target rows."""
-        chosen = np.sort(
-            np.unique(
-                sides.measures[src, 0].astype(np.uint64) << 32 | sides.measures[tgt, 1], return_index=True
-            )[1]
-        )  # a repeat teaches nothing
+        keys = sides.measures[src, 0].astype(np.uint64) << 32 | sides.measures[tgt, 1]
+        chosen = np.sort(np.unique(keys, return_index=True)[1])  # a repeat teaches nothing
         chosen = chosen[spread_out(len(chosen), _ASSOCIATED)]
         src, tgt = src[chosen], tgt[chosen]
         endings = read_surface(sides.rows["src"], src).endings, read_surface(sides.rows["tgt"], tgt).endings
@@ -83,9 +67,7 @@ class Candidates(NamedTuple):
     src_lengths: np.ndarray  # the log of each length over that of the rows around it
     tgt_lengths: np.ndarray
     partners: np.ndarray  # by (source, column): a line of `tgt`
-    scores: (
-        np.ndarray
-    )  # by (kind, source, column): from words, lengths, endings, and the three of the n-grams
+    scores: np.ndarray  # by (kind, source, column)
 
     @classmethod
     def of(
@@ -228,10 +210,8 @@ def _total(bits: np.uint64, weights: np.ndarray, column: int) -> float:
 def _describe(pairs: Candidates, trait_weights: np.ndarray, features: np.ndarray) -> None:
     """The factors bring each feature to a spread of about 1, since the prior holds them all equally."""
     _, src, tgt, src_lengths, tgt_lengths, partners, scores = pairs
-    (src_sounds, src_traits, _, src_last, src_next), (tgt_sounds, tgt_traits, _, tgt_last, tgt_next) = (
-        src,
-        tgt,
-    )
+    src_sounds, src_traits, _, src_last, src_next = src
+    tgt_sounds, tgt_traits, _, tgt_last, tgt_next = tgt
     for i in range(len(partners)):
         for column in range(partners.shape[1]):
             j = partners[i, column]

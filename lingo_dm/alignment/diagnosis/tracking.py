@@ -70,9 +70,8 @@ def _undisputed_runs(tracking: Tracking, costs: np.ndarray, rivals: list[int]) -
 
     runs = [run for run in impartial.runs if run.offset is not None and not is_disputed(run)]
     if sum(run.size for run in runs) < _ENOUGH_TO_LEARN * len(costs):
-        runs += _within_gaps(
-            impartial.runs, _without_detours(tracking.runs)
-        )  # the weaker model found nothing
+        # This weaker model found too little, so the earlier runs fill its gaps.
+        runs += _within_gaps(impartial.runs, _without_detours(tracking.runs))
     return sorted(runs, key=lambda run: run.start)
 
 
