@@ -56,7 +56,7 @@ def main(steps: int = 8000) -> None:
     start = time.perf_counter()
     trainer.fit(model, dm)
     elapsed, spent = time.perf_counter() - start, trainer.profiler.recorded_durations
-    waited = sum(sum(spent[name]) for name in spent if name.endswith(("dataloader_next", "batch_to_device")))
+    waited = sum(sum(spent[name]) for name in spent if name.endswith(("dataloader_next", ".batch_to_device")))
 
     torch.nn.utils.vector_to_parameters(torch.stack(list(last.weights)).mean(0), model.parameters())
     sources, references = zip(*_tokenized("test_2016_flickr"), strict=True)

@@ -179,6 +179,7 @@ def test_the_epoch_goes_on_through_changes_of_world_size(tmp_path):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_one_gpu_with_pinned_memory(tmp_path):
-    python(SCRIPT, job("run", 1, "auto"), cwd=tmp_path)
+@pytest.mark.parametrize("strategy", ["auto", "ddp", "ddp_spawn"])  # the last two go through NCCL
+def test_one_gpu_with_pinned_memory(tmp_path, strategy):
+    python(SCRIPT, job("run", 1, strategy), cwd=tmp_path)
     assert_exact(tmp_path, "run", 1)
