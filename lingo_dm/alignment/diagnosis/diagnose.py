@@ -12,8 +12,9 @@ import pyarrow as pa
 from lingo_dm.alignment.diagnosis.offsets import Run
 from lingo_dm.alignment.diagnosis.result import NOISY, Diagnosis, ProfileBin, Sample, SuspectRange, Verdict
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
-from lingo_dm.alignment.diagnosis.slips import FileSpan, margins, rival_column
-from lingo_dm.alignment.diagnosis.tracking import FEWEST_ROWS, Tracking, track_offsets
+from lingo_dm.alignment.diagnosis.sensitivity import LEAST_LEAD, detection_limit, unclear_ranges
+from lingo_dm.alignment.diagnosis.slips import FEWEST_ROWS, FileSpan, margins, rival_column
+from lingo_dm.alignment.diagnosis.tracking import Tracking, track_offsets
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
 from lingo_dm.alignment.features.sampling import spread_out, take
 from lingo_dm.alignment.features.statistics import CERTAIN, certainty, correlation
@@ -25,8 +26,6 @@ from lingo_dm.core.workers import open_executor
 if TYPE_CHECKING:
     import pandas as pd
 
-_LEAST_LEAD = 1.0  # nats a row over its neighbours; with less, a slip of 20 rows would not show
-_PASSAGE = 100  # rows; the mean lead of fewer is low by chance even in clean sentences
 _COPIED = 0.9  # of the rows; a list of names may well hold fewer copies
 _CHAINED = 0.25  # of the rows; dialogues of three turns already give twice as many
 # The pair score may fail to learn the words of a small corpus. If nearly all rows fit their own targets
@@ -102,11 +101,11 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
         verdict, suspects = "noisy", []
     else:
         lead = margins(sampled)
-        clear = certainty(lead) > CERTAIN and lead.mean() >= _LEAST_LEAD
+        clear = certainty(lead) > CERTAIN and lead.mean() >= LEAST_LEAD
         verdict = "aligned" if clear and not disputed else "undecided"
 
     rival = rival_column(sampled)
-    unclear = _unclear_ranges(scores[:, REACH] - scores[:, rival], telling) if verdict == "aligned" else []
+    unclear = unclear_ranges(scores[:, REACH] - scores[:, rival], telling) if verdict == "aligned" else []
     longest = max(unclear, key=len, default=None)
     mispaired = np.random.default_rng(0).permutation(sample)
     few = sample[spread_out(len(sample), 300)]
@@ -122,19 +121,10 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
         suspects=suspects,
         undecided_rows=len(rows) if verdict == "undecided" else sum(map(len, unclear)),
         undecided_from=_origin(rows, longest.start, files) if longest else None,
+        detection_limit=detection_limit(tracking.evidence, unclear) if verdict == "aligned" else None,
         profile=_profile(scores, rival),
         noise=noise,
     )
-
-
-def _unclear_ranges(lead: np.ndarray, telling: np.ndarray) -> list[range]:
-    """Where a slip would not show, as in a word list among sentences, whose lead would hide that."""
-    edges = np.linspace(0, len(lead), max(len(lead) // _PASSAGE, 1) + 1).astype(int)
-    counts = np.add.reduceat(telling, edges[:-1], dtype=np.int32)
-    leads = np.add.reduceat(np.where(telling, lead, 0), edges[:-1])
-    unclear = (counts >= FEWEST_ROWS) & (leads < _LEAST_LEAD * counts)
-    changes = edges[np.diff(unclear, prepend=False, append=False)].tolist()
-    return list(map(range, changes[::2], changes[1::2], strict=True))
 
 
 def _origin(rows: pa.Table, row: int, files: list[tuple[str, str]]) -> str:

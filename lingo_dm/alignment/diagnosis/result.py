@@ -8,6 +8,7 @@ from lingo_dm.alignment.scoring import NoiseEstimate
 Verdict = Literal["aligned", "misaligned", "noisy", "copied", "dialogue", "undecided"]
 NOISY = 0.5  # with a greater share of non-translations, a model learns more from them than from the rest
 _NOTABLE_NOISE = 0.15  # clean corpora are estimated well below this, and from here on filtering pays
+_USUAL_LIMIT = 5  # rows; sentences show a slip of this size, so only a higher limit is worth a remark
 _RANGES_PRINTED = 10
 
 
@@ -75,6 +76,7 @@ class Diagnosis:
     suspects: list[SuspectRange]
     undecided_rows: int  # among which a slip would not show
     undecided_from: str | None  # in an aligned corpus, about where the longest stretch of them begins
+    detection_limit: int | None  # in its other rows: a slip of so many is found nine times in ten
     profile: list[ProfileBin]
     noise: NoiseEstimate
 
@@ -96,13 +98,16 @@ class Diagnosis:
         )
 
     def summary(self) -> str:
-        if self.verdict == "aligned" and self.undecided_rows:
-            return (
-                f"aligned: no slip found in {self.rows:,} rows, but about {self.undecided_rows:,} give too "
-                f"little evidence to tell; the longest stretch starts near {self.undecided_from}"
-            )
         if self.verdict == "aligned":
-            return f"aligned: no slip found in {self.rows:,} rows"
+            text = f"aligned: no slip found in {self.rows:,} rows"
+            if self.undecided_rows:
+                text += (
+                    f", but about {self.undecided_rows:,} give too little evidence to tell; "
+                    f"the longest stretch starts near {self.undecided_from}"
+                )
+            if (self.detection_limit or 0) > _USUAL_LIMIT:
+                text += f"; a slip of under {self.detection_limit} rows could pass unseen"
+            return text
         if self.verdict == "undecided":
             return f"undecided: too little evidence in {self.rows:,} rows to tell whether they are in step"
         if self.verdict == "copied":

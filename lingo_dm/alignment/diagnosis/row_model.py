@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lingo_dm.alignment.diagnosis.repeats import RepeatModel
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, RowLexicon
 from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.diagnosis.terse_model import Associations, Candidates, TerseModel, above_chance
@@ -22,8 +23,8 @@ _WORD_WEIGHT = 0.9  # words come in phrases, so they are not counted in full
 _SOFTENING = 8.0  # nats, past which a score grows as its square root: so does its error
 _WIDEST_SPREAD = 0.25  # of length ratios; past this, the pairs are no translations
 _LENGTH_WINDOW = 32  # rows over which lengths must vary to count
-_ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths agree
-_FEW_ROWS = 100  # are read in any corpus: a probe for a far offset needs its words
+ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths agree
+FEW_ROWS = 100  # are read in any corpus: a probe for a far offset needs its words
 _CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
 _ALWAYS_CLOSE = 10_000  # rows of a corpus that is small enough for a closer look at each terse one
 _CLEAR_WORDS = 4.0  # nats over chance and all neighbours; a slipped row seldom gets as much
@@ -40,12 +41,15 @@ class RowModel(NamedTuple):
     lexicon: RowLexicon
     length_scores: np.ndarray  # by (source bin, target bin)
     length_weights: np.ndarray  # by row: 0 where lengths say nothing
+    repeats: RepeatModel | None
     associations: Associations | None = None
     terse: TerseModel | None = None
 
     @classmethod
     def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> RowModel:
         """From pairs of these source rows and these target rows, of which enough are translations."""
+        repeats = RepeatModel.learn(sides, src, tgt)
+        src, tgt = sides.telling_pairs(src, tgt)
         words = sides.words(src, tgt)
         corpus_words = len(words[0].hashes) * len(sides) // max(len(src), 1)
         folds = int(np.clip(_FOLD_BUDGET // (corpus_words + 1), 2, 8))
@@ -57,12 +61,17 @@ class RowModel(NamedTuple):
             lengths = LengthModel(lengths.shift, min(lengths.spread, _WIDEST_SPREAD))
         weights = _length_weights(sides, max(lengths.spread, USUAL_SPREAD))
         model = cls(
-            sides, RowLexicon.learn(*words, folds), lengths.log_ratios(*bins).astype(np.float32), weights
+            sides,
+            RowLexicon.learn(*words, folds),
+            lengths.log_ratios(*bins).astype(np.float32),
+            weights,
+            repeats,
         )
         return model._with_terse_model(src, tgt)
 
     def with_words_of(self, src: np.ndarray, tgt: np.ndarray) -> RowModel:
         """The same weights and lengths, with words, n-grams and endings learnt from these pairs of rows."""
+        src, tgt = self.sides.telling_pairs(src, tgt)
         lexicon = RowLexicon.learn(*self.sides.words(src, tgt), len(self.lexicon.table))
         return self._replace(lexicon=lexicon, associations=Associations.learn(self.sides, src, tgt))
 
@@ -104,7 +113,7 @@ class RowModel(NamedTuple):
     def band(self, start: int, stop: int, offset: int = 0) -> np.ndarray:
         """By (row, column): each source against the targets within REACH of `offset` rows further on."""
         scores = np.zeros((stop - start, BAND), np.float32)
-        share = 1 if stop - start <= _FEW_ROWS else min(_ALWAYS_READ / len(self.sides), 1)
+        share = 1 if stop - start <= FEW_ROWS else min(ALWAYS_READ / len(self.sides), 1)
 
         def fill(first: int) -> None:
             self._fill(first, offset, share, scores[first - start : first - start + _BLOCK])
@@ -122,19 +131,31 @@ class RowModel(NamedTuple):
         for column in range(BAND):
             in_reach[column : column + count] |= read
         in_reach = in_reach[max(targets.start - low, 0) :]
-        src = hash_words(sides.rows["src"][sources], read & sides.informative[sources])
+        scored = sides.informative[sources] | (again := read & sides.seen_before[sources])
+        src = hash_words(sides.rows["src"][sources], read & scored)
         tgt = hash_words(sides.rows["tgt"][targets], in_reach[: targets.stop - targets.start])
         self.lexicon.score(src, tgt, sides.digests(sources), start + offset - targets.start, scores)
-        terse = read & sides.informative[sources] & sides.terse[sources]
+        terse = read & scored & sides.terse[sources]
         words = _WORD_WEIGHT * scores[terse]
         _combine(
-            scores, start, offset, sides.bins, sides.informative, self.length_scores, self.length_weights
+            scores,
+            start,
+            offset,
+            sides.measures,
+            sides.bins,
+            scored,
+            self.length_scores,
+            self.length_weights,
         )
         if self.terse and len(words):
             self._hold_copies(start, offset, scores)
             unclear = terse & _unclear(scores) if len(sides) > _ALWAYS_CLOSE else terse
             if len(rows := start + np.flatnonzero(unclear)):
                 scores[unclear] = self._terse_band(self.terse, rows, offset, words[unclear[terse]])
+        # A pair's errors would add up with each repeat, so those count only where they leave no doubt.
+        scores[again] *= scores[again].max(axis=1, keepdims=True) >= _CLEAR_WORDS
+        if self.repeats:
+            self.repeats.add_to(scores, sides, start, offset)
 
     def _hold_copies(self, start: int, offset: int, scores: np.ndarray) -> None:
         """A terse source that is copied in its own row speaks against any other target."""
@@ -148,13 +169,13 @@ class RowModel(NamedTuple):
         sides, around = self.sides, rows[:, None] + np.arange(-REACH, REACH + 1)
         partners = around + offset
         targets = sides.measures[partners.clip(0, len(sides) - 1), 1]
-        scores = above_chance(model.score(self._candidates(rows, partners, words)), targets)
+        repeats = (sides.measures[around.clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]).sum(axis=1)
+        scores = above_chance(model.score(self._candidates(rows, partners, words)), targets, repeats)
         # The model has seen no copies: those in their own rows are not informative.
         np.maximum(scores, _COPY, out=scores, where=targets == sides.measures[rows, :1])
         scores *= (partners >= 0) & (partners < len(sides)) & (lengths_of(targets) > 0)
         # A source that stands many times in a row meets the same targets again and again.
-        repeats = sides.measures[around.clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]
-        return scores * np.minimum(2 / repeats.sum(axis=1, keepdims=True), 1)
+        return scores * np.minimum(2 / repeats, 1)[:, None]
 
     def _doubtful(self, start: int, count: int, offset: int, share: float) -> np.ndarray:
         """The rows whose words are read: the `share` whose lengths agree least, and all that are in doubt."""
@@ -229,8 +250,9 @@ def _combine(
     scores: np.ndarray,
     start: int,
     offset: int,
+    measures: np.ndarray,
     bins: np.ndarray,
-    informative: np.ndarray,
+    scored: np.ndarray,
     length_scores: np.ndarray,
     length_weights: np.ndarray,
 ) -> None:
@@ -243,7 +265,7 @@ def _combine(
         first = second = third = np.float32(-1e9)
         for column in range(BAND):
             other, score = row + offset + column - REACH, np.float32(0)
-            if informative[row] and 0 <= other < bins.shape[1] and bins[1, other]:
+            if scored[at] and 0 <= other < bins.shape[1] and bins[1, other]:
                 fit = length_scores[np.uint64(bins[0, row]), np.uint64(bins[1, other])]
                 score = np.float32(_WORD_WEIGHT) * scores[at, column] + length_weights[row] * fit
             scores[at, column] = score
@@ -252,8 +274,23 @@ def _combine(
                 max(second, min(first, score)),
                 max(third, min(second, score)),
             )
+        if second > 0:
+            second, third = _runners_up(scores[at], measures, row, offset)
         common = max((second + third) * np.float32(0.5), np.float32(0))
         trust = np.float32(_SOFTENING) / (np.float32(_SOFTENING) + common)  # near-duplicates differ by chance
         for column in range(BAND):
             score = (scores[at, column] - common) * trust
             scores[at, column] = score / np.sqrt(np.float32(1) + abs(score) * np.float32(1 / _SOFTENING))
+
+
+@kernel
+def _runners_up(scores: np.ndarray, measures: np.ndarray, row: int, offset: int) -> tuple[float, float]:
+    """A row's two best scores for wrong targets. If either side is repeated, several are right."""
+    last, best = len(measures) - 1, row + offset + scores.argmax() - REACH
+    sources = targets = 0
+    for step in range(-REACH, REACH + 1):
+        sources += measures[min(max(row + step, 0), last), 0] == measures[row, 0]
+        targets += measures[min(max(row + offset + step, 0), last), 1] == measures[best, 1]
+    wrong = BAND - max(sources, targets)
+    ordered = np.sort(scores)
+    return (ordered[wrong - 1], ordered[max(wrong - 2, 0)]) if wrong else (np.float32(0), np.float32(0))

@@ -22,7 +22,8 @@ from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.features.measures import lengths_of
 from lingo_dm.alignment.features.statistics import certainty, correlation
 
-# The first two are in nats, on top of the log of the number of rows: each row is a chance of a false alarm.
+FEWEST_ROWS = 20  # that carry evidence; with fewer nothing can be learnt, and no row is suspected
+# The next two are in nats, on top of the log of the number of rows: each row is a chance of a false alarm.
 _SLIP = 7.0  # odds of 1,000 to 1 on a whole corpus; the clean ones of the benchmark stay below it
 _UNRELATED = 16.0  # more than for a slip, since no better partner bears the finding out
 _SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which chance seldom gives
@@ -115,6 +116,11 @@ def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
                 run if (evidence.support(run) if alone else gain) >= needed else run._replace(offset=None)
             )
     return proven
+
+
+def gain_of_lone_slip(rows: int) -> float:
+    """The least that a short slip must gain, if it is the only one among so many rows."""
+    return _POOLED + float(np.log(rows)) + 1
 
 
 def _in_slip(run: Run) -> bool:

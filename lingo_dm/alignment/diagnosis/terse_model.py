@@ -50,9 +50,7 @@ class Associations(NamedTuple):
     @classmethod
     def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> Associations:
         """From pairs of these source rows and these target rows."""
-        keys = sides.measures[src, 0].astype(np.uint64) << 32 | sides.measures[tgt, 1]
-        chosen = np.sort(np.unique(keys, return_index=True)[1])  # a repeat teaches nothing
-        chosen = chosen[spread_out(len(chosen), _ASSOCIATED)]
+        chosen = spread_out(len(src), _ASSOCIATED)
         src, tgt = src[chosen], tgt[chosen]
         endings = read_surface(sides.rows["src"], src).endings, read_surface(sides.rows["tgt"], tgt).endings
         return cls(NgramVectors.learn(sides, src, tgt), Endings.learn(*endings, sides.digests(src)))
@@ -133,13 +131,16 @@ class TerseModel(NamedTuple):
         )
 
 
-def above_chance(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def above_chance(scores: np.ndarray, targets: np.ndarray, repeats: np.ndarray) -> np.ndarray:
     """By (source, column), less what a wrong target gets. Its odds should be 1 on average.
 
     They are more among near-duplicates, and in a passage unlike the rows that the model learnt from.
-    `targets` are the measures of the targets: a repeat of the best one is not wrong.
+    `targets` are the measures of the targets: a repeat of the best one is not wrong. Nor are the next best,
+    for a source that stands so many times (`repeats`) within reach.
     """
     others = targets != np.take_along_axis(targets, scores.argmax(axis=1, keepdims=True), axis=1)
+    several = repeats > 1
+    others[several] &= (-scores[several]).argsort(axis=1).argsort(axis=1) >= repeats[several, None]
     odds = np.exp(scores.clip(max=30))
     best, odds = odds.max(axis=1), odds * others
     # The best may be the right one, so it counts only as far as chance would put it above the runner-up.

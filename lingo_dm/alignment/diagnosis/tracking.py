@@ -14,12 +14,11 @@ from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, best_ru
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, association
 from lingo_dm.alignment.diagnosis.row_model import FEWEST_TERSE, RowModel
 from lingo_dm.alignment.diagnosis.sides import Sides
-from lingo_dm.alignment.diagnosis.slips import Evidence, FileSpan, proven_runs
+from lingo_dm.alignment.diagnosis.slips import FEWEST_ROWS, Evidence, FileSpan, proven_runs
 from lingo_dm.alignment.diagnosis.terse_model import Candidates, TerseModel
 from lingo_dm.alignment.features.measures import lengths_of
 from lingo_dm.alignment.features.sampling import spread_out
 
-FEWEST_ROWS = 20  # that carry evidence; with fewer nothing can be learnt, and no row is suspected
 _TRAINING_LETTERS = 1_000_000  # on one side: about 20,000 short sentences; more would hardly help
 _SHORT_SENTENCE = 60  # letters
 _TRIAL_LETTERS = 100_000  # from which each first offset is tried
@@ -61,7 +60,7 @@ def _undisputed_runs(tracking: Tracking, costs: np.ndarray, rivals: list[int]) -
     """
     model, spans = tracking.evidence.model, [span for span, _ in tracking.files]
     src = np.repeat(_sample_rows(model.sides, _TRAINING_LETTERS // len(rivals)), len(rivals))
-    pairs = _usable(model.sides, src, src + np.resize(rivals, len(src)))
+    pairs = _inside(model.sides, src, src + np.resize(rivals, len(src)))
     impartial = _track(model.with_words_of(*pairs), spans, costs)
 
     def is_disputed(run: Run) -> bool:
@@ -123,7 +122,7 @@ def _rival_offsets(tracking: Tracking) -> list[int]:
 def learn_from_partners(sides: Sides, partners: np.ndarray) -> RowModel:
     """From each source row's target row, or -1."""
     src = _sample_rows(sides, _TRAINING_LETTERS)
-    return RowModel.learn(sides, *_usable(sides, src, partners[src]))
+    return RowModel.learn(sides, *_inside(sides, src, partners[src]))
 
 
 def _file_spans(rows: pa.Table) -> list[FileSpan]:
@@ -158,14 +157,13 @@ def _sample_rows(sides: Sides, letters: int) -> np.ndarray:
 
 def _sample_pairs(sides: Sides, runs: list[Run], letters: int) -> tuple[np.ndarray, np.ndarray]:
     src = _sample_rows(sides, letters)
-    return _usable(sides, src, src + _offsets_at(runs, src))
+    return _inside(sides, src, src + _offsets_at(runs, src))
 
 
-def _usable(sides: Sides, src: np.ndarray, tgt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Those of these pairs of rows that something can be learnt from."""
-    usable = sides.informative[src] & (tgt >= 0) & (tgt < len(sides))
-    src, tgt = src[usable], tgt[usable].astype(int)
-    return src[sides.bins[1, tgt] > 0], tgt[sides.bins[1, tgt] > 0]
+def _inside(sides: Sides, src: np.ndarray, tgt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those of these pairs of rows whose target exists."""
+    inside = (tgt >= 0) & (tgt < len(sides))
+    return src[inside], tgt[inside].astype(int)
 
 
 def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
@@ -173,7 +171,9 @@ def _first_offset(sides: Sides, spans: list[FileSpan]) -> int:
 
     @cache
     def by_words(offset: int) -> float:
-        src, tgt, _ = sides.words(*_sample_pairs(sides, [Run(0, len(sides), offset)], _TRIAL_LETTERS))
+        src, tgt, _ = sides.words(
+            *sides.telling_pairs(*_sample_pairs(sides, [Run(0, len(sides), offset)], _TRIAL_LETTERS))
+        )
         return association(src, tgt)
 
     longest = max(spans, key=lambda span: span.stop - span.start, default=FileSpan(0, 0, 0))

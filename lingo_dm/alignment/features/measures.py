@@ -26,6 +26,13 @@ def lengths_of(measures: np.ndarray) -> np.ndarray:
     return (measures & 0xFFFF).astype(np.int32)
 
 
+def distinct_pairs(src: np.ndarray, tgt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the measures of pairs: where each first stands, in order, and which of those each pair is."""
+    _, first, inverse = np.unique(src.astype(np.uint64) << 32 | tgt, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[inverse]
+
+
 @kernel
 def _measure(data: np.ndarray, offsets: np.ndarray, table: np.ndarray, measures: np.ndarray) -> None:
     for row in range(len(measures)):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lingo_dm.alignment.features.measures import lengths_of, measure_sentences
+from lingo_dm.alignment.features.measures import distinct_pairs, lengths_of, measure_sentences
 from lingo_dm.alignment.features.sampling import take
 from lingo_dm.alignment.scoring.pairs import THRESHOLD, is_terse, score_block
 from lingo_dm.core.arrays import byte_lengths, number_array
@@ -22,7 +22,7 @@ _LONGEST_SHOWN = 500  # characters
 
 @dataclass(frozen=True)
 class NoiseEstimate:
-    """Pairs with an empty side and exact copies are not counted: cleaning has rules for them."""
+    """Pairs with an empty side, exact copies and repeats are not counted: cleaning has rules for them."""
 
     share: float | None  # of pairs that are no translation; None if the corpus is too small or too terse
     histogram: list[int]  # of the sample's scores, in 20 equal bins from 0 to 1
@@ -53,10 +53,12 @@ def _sample(rows: pa.Table) -> tuple[np.ndarray, list[pa.Array]]:
     rng = np.random.default_rng(0)
     chosen = np.sort(rng.choice(len(rows), min(len(rows), _SAMPLE_ROWS), replace=False))
     src, tgt = (take(rows[side], chosen) for side in SIDES)
-    filled = [lengths_of(measure_sentences(side)) > 0 for side in (src, tgt)]
+    measures = measure_sentences(src), measure_sentences(tgt)
+    filled = [lengths_of(side) > 0 for side in measures]
     differing = np.zeros(len(chosen), bool)
     differing[pc.indices_nonzero(pc.not_equal(src, tgt)).to_pylist()] = True
-    kept = rng.permutation(np.flatnonzero(filled[0] & filled[1] & differing))
+    first, _ = distinct_pairs(*measures)
+    kept = rng.permutation(first[(filled[0] & filled[1] & differing)[first]])
     sizes = np.cumsum((byte_lengths(src) + byte_lengths(tgt))[kept])
     kept = np.sort(kept[: max(int(np.searchsorted(sizes, _SAMPLE_BYTES)), 4 * _FEWEST_ROWS)])
     return chosen[kept], [side.take(number_array(kept)) for side in (src, tgt)]

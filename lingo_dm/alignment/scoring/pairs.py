@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from lingo_dm.alignment.aligner.documents import DEFAULT_MODEL
 from lingo_dm.alignment.aligner.encoder import Encoder, load_encoder
+from lingo_dm.alignment.features.measures import distinct_pairs, measure_sentences
 from lingo_dm.alignment.features.sampling import take
 from lingo_dm.alignment.features.word_ids import Map, split_words
+from lingo_dm.alignment.scoring.affixes import without_affixes
 from lingo_dm.alignment.scoring.classifier import CLASSES, log_likelihoods, posteriors
 from lingo_dm.alignment.scoring.features import pair_features
 from lingo_dm.alignment.scoring.similarity import embedding_scores
@@ -61,10 +63,13 @@ def score_block(
     src: pa.Array, tgt: pa.Array, each_side: Map = map, encode: Encoder | None = None, quick: bool = False
 ) -> np.ndarray:
     """The scores of some rows, by what can be learnt from them. A pair with an empty side gets 0."""
+    # A pair that stands many times is scored once, or it would pass for what is usual in the corpus.
+    distinct, copies = distinct_pairs(measure_sentences(src), measure_sentences(tgt))
+    src, tgt = (without_affixes(side.take(number_array(distinct))) for side in (src, tgt))
     sides, scores = split_words(src, tgt, each_side), np.zeros(len(src))
     filled = np.flatnonzero((np.diff(sides[0].starts) > 0) & (np.diff(sides[1].starts) > 0))
     if not len(filled):
-        return scores
+        return scores[copies]
     if len(filled) < len(src):
         sides = sides[0].take(filled), sides[1].take(filled)
     batches = np.array_split(pair_features(*sides, each_side, quick), len(filled) // _NETWORK_ROWS + 1)
@@ -80,7 +85,7 @@ def score_block(
         )
         likelihoods += embedding_scores(src_vectors, tgt_vectors, posteriors(likelihoods, terse)[:, 0])
     scores[filled] = posteriors(likelihoods, terse)[:, 0]
-    return scores
+    return scores[copies]
 
 
 def is_terse(lengths: np.ndarray) -> bool:
