@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from lingo_dm.alignment.diagnosis.evidence import FEWEST_ROWS, FileSpan, margins, rival_column
 from lingo_dm.alignment.diagnosis.offsets import Run
 from lingo_dm.alignment.diagnosis.result import NOISY, Diagnosis, ProfileBin, Sample, SuspectRange, Verdict
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
 from lingo_dm.alignment.diagnosis.sensitivity import LEAST_LEAD, detection_limit, unclear_ranges
-from lingo_dm.alignment.diagnosis.slips import FEWEST_ROWS, FileSpan, margins, rival_column
 from lingo_dm.alignment.diagnosis.tracking import Tracking, track_offsets
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
 from lingo_dm.alignment.features.sampling import spread_out, take

@@ -30,6 +30,13 @@ class Run(NamedTuple):
         return self.stop - self.start
 
 
+def offsets_at(runs: list[Run], rows: np.ndarray) -> np.ndarray:
+    """NaN for a row without a partner."""
+    table = np.array([(-1, -1, None), *runs], float)
+    _, stops, offsets = table[np.searchsorted(table[:, 0], rows, "right") - 1].T
+    return np.where(rows < stops, offsets, np.nan)
+
+
 def with_noise(scores: np.ndarray, noise: float, out: np.ndarray | None = None) -> np.ndarray:
     """Allow that this share of the rows in step are no translation: a bad row then costs a bounded amount."""
     mixed = np.minimum(scores, 30, out=out)  # far from overflow

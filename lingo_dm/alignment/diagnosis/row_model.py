@@ -284,7 +284,9 @@ def _combine(
 
 
 @kernel
-def _runners_up(scores: np.ndarray, measures: np.ndarray, row: int, offset: int) -> tuple[float, float]:
+def _runners_up(
+    scores: np.ndarray, measures: np.ndarray, row: int, offset: int
+) -> tuple[np.float32, np.float32]:
     """A row's two best scores for wrong targets. If either side is repeated, several are right."""
     last, best = len(measures) - 1, row + offset + scores.argmax() - REACH
     sources = targets = 0

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from lingo_dm.alignment.diagnosis.evidence import FEWEST_ROWS, Evidence
 from lingo_dm.alignment.diagnosis.offsets import with_noise
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
 from lingo_dm.alignment.diagnosis.row_model import ALWAYS_READ, FEW_ROWS
-from lingo_dm.alignment.diagnosis.slips import FEWEST_ROWS, Evidence, gain_of_lone_slip
+from lingo_dm.alignment.diagnosis.slips import gain_of_lone_slip
 from lingo_dm.alignment.features.sampling import spread_out
 
 LEAST_LEAD = 1.0  # nats a row over its neighbours; with less, a slip of 20 rows would not show

@@ -3,71 +3,30 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import groupby, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
+from lingo_dm.alignment.diagnosis.evidence import Evidence, FileSpan, between, merged
+from lingo_dm.alignment.diagnosis.gaps import close_gap, with_far_runs
 from lingo_dm.alignment.diagnosis.offsets import (
     BREAK_COST,
     PROBE,
     Run,
     best_runs,
-    far_runs,
-    in_order,
-    with_noise,
 )
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
-from lingo_dm.alignment.diagnosis.row_model import RowModel
 from lingo_dm.alignment.diagnosis.sides import Sides
-from lingo_dm.alignment.features.measures import lengths_of
-from lingo_dm.alignment.features.statistics import certainty, correlation
 
-FEWEST_ROWS = 20  # that carry evidence; with fewer nothing can be learnt, and no row is suspected
-# The next two are in nats, on top of the log of the number of rows: each row is a chance of a false alarm.
-_SLIP = 7.0  # odds of 1,000 to 1 on a whole corpus; the clean ones of the benchmark stay below it
-_UNRELATED = 16.0  # more than for a slip, since no better partner bears the finding out
 _SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which chance seldom gives
 _FAINT = 4.0  # nats: the least gain of a slip that is tested together with others
 _FAINT_SUPPORT = 2.0  # for its own pairs: a false one costs a few rows, and not the verdict
 _AROUND = 24  # rows on either hand of a faint slip, which must fit as they stand
 _POOLED = 4.6  # odds of 100 to 1 for all faint slips together, since the test is run once for each file
 EDGE = 3.0  # nats, or odds of 20 to 1, that a break lies behind a pair
+_WIDEST_EDGE = 500  # rows that are looked at for it, which bounds the time
 _LINE_COST = 1.5  # nats for each line without a partner but the first: lines are mostly lost one at a time
 _SWAP = 0.7  # nats, for taking half of all short slips to be swaps
 _LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
-_LONG_RUN = 500  # rows; not even repeated text fits a wrong offset for so long
-_SHORTEST_UNRELATED = 6  # rows; fewer are scattered noise, which is the noise filter's work
-_SENTENCE_LENGTH = 20  # letters; a shorter line is a word or a label, and a miss there proves nothing
-_SHARED_WORDS = 2.0  # nats, or one rare word: a typical unrelated pair has less
-_AGREEMENT = 2.5  # standard errors by which a passage beats its neighbours, if it is to be spared
-
-
-class FileSpan(NamedTuple):
-    """The rows of one file or pair of files. The shorter side stops before the rows do."""
-
-    start: int
-    src_stop: int
-    tgt_stop: int
-
-    @property
-    def stop(self) -> int:
-        return max(self.src_stop, self.tgt_stop)
-
-    @property
-    def extra_lines(self) -> int:
-        return self.tgt_stop - self.src_stop
-
-
-class Evidence(NamedTuple):
-    model: RowModel
-    scores: np.ndarray  # by (row, offset from -REACH to REACH), with `noise` allowed for
-    noise: float  # the share of rows in step that score like chance
-
-    def support(self, run: Run) -> float:
-        """For a run within REACH."""
-        if run.offset is None:
-            return 0.0
-        return float(self.scores[run.start : run.stop, REACH + run.offset].sum())
 
 
 def proven_runs(
@@ -79,9 +38,9 @@ def proven_runs(
     for span in spans:
         inside = runs[bisect_right(starts, span.start) - 1 : bisect_left(starts, span.src_stop)]
         inside = [Run(max(run.start, span.start), min(run.stop, span.src_stop), run.offset) for run in inside]
-        inside = list(_with_far_runs(evidence, span, inside))
+        inside = list(with_far_runs(evidence, span, inside))
         ending = without_blank_tail(evidence.model.sides, span)
-        inside = _merged([_close_gap(evidence, *each) for each in between(ending, inside)])
+        inside = merged([close_gap(evidence, *each) for each in between(ending, inside)])
         files.append((span, _with_doubtful_edges(evidence, _with_fainter_slips(evidence, inside))))
     return files
 
@@ -103,7 +62,7 @@ def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
         [_gain(evidence, chain, _SUPPORT, bool({chain[0].start, chain[-1].stop} & gaps)) for chain in chains]
     )
     # Where slips are common, each is likelier: the e-BH procedure of Wang and Ramdas (2022).
-    needed = _SLIP + np.log(len(evidence.scores) + 1)
+    needed = evidence.proof
     passing = np.flatnonzero(np.sort(gains)[::-1] >= needed - np.log1p(np.arange(len(gains))))
     needed -= np.log1p(passing.max(initial=0))
     proven = []
@@ -174,7 +133,7 @@ def _with_doubtful_edges(evidence: Evidence, runs: list[Run]) -> list[Run]:
     placed, found = [run for run in runs if run.offset is not None], {}
     for pair in pairwise(placed):
         for run, slip, way in ((*pair, -1), (*pair[::-1], 1)):
-            rows = np.asarray(range(run.start, run.stop)[::way][:_LONG_RUN])
+            rows = np.asarray(range(run.start, run.stop)[::way][:_WIDEST_EDGE])
             if run.offset == 0 and 0 < abs(slip.offset or 0) <= REACH and evidence.model.sides.terse[rows[0]]:
                 # Where sources have no partner, it is the targets that would go over to the slip.
                 offset = slip.offset or 0
@@ -186,7 +145,7 @@ def _with_doubtful_edges(evidence: Evidence, runs: list[Run]) -> list[Run]:
         start = run.start + found.get((run, 1), 0)
         stop = max(run.stop - found.get((run, -1), 0), start)
         pieces += [Run(run.start, start, None), Run(start, stop, run.offset), Run(stop, run.stop, None)]
-    return _merged(pieces)
+    return merged(pieces)
 
 
 def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap: bool = False) -> float:
@@ -220,76 +179,3 @@ def _closing_support(evidence: Evidence, chain: list[Run], start: int, stop: int
     if any(evidence.support(run) <= evidence.support(run._replace(offset=0)) for run in runs):
         return 0.0
     return max(evidence.support(closing) - _SWAP, 0)
-
-
-def _merged(runs: list[Run]) -> list[Run]:
-    groups = [list(group) for _, group in groupby((run for run in runs if run.size), lambda run: run.offset)]
-    return [Run(group[0].start, group[-1].stop, group[0].offset) for group in groups]
-
-
-def between(span: FileSpan, runs: list[Run]) -> list[tuple[int, Run, int]]:
-    """Each run, with the offsets before and after it. A file starts at 0 and ends at its extra lines."""
-    runs = _merged(runs)
-    offsets = [0, *(run.offset or 0 for run in runs), span.extra_lines]
-    return list(zip(offsets, runs, offsets[2:], strict=False))
-
-
-def _with_far_runs(evidence: Evidence, span: FileSpan, runs: list[Run]) -> Iterator[Run]:
-    """A long gap may be in step at an offset that is out of reach. Its short runs may then be chance."""
-    needed = _SLIP + np.log(len(evidence.scores))
-
-    def is_long(placed: tuple[int, Run, int]) -> bool:
-        return placed[1].offset is not None and placed[1].size >= _LONG_RUN
-
-    for long, group in groupby(between(span, runs), is_long):
-        befores, part, afters = zip(*group, strict=True)
-        if long or all(run.offset is not None or run.size < PROBE for run in part):
-            yield from part
-        else:
-            sources = range(part[0].start, part[-1].stop)
-            targets = range(sources.start + befores[0], sources.stop + afters[-1])
-            found = far_runs(evidence.model, evidence.noise, needed, sources, targets)
-            yield from in_order([*part, *found], sources, targets)
-
-
-def _close_gap(evidence: Evidence, before: int, run: Run, after: int) -> Run:
-    """A gap with one offset on either hand has that offset too, unless there is evidence against it."""
-    if run.offset is not None or before != after or _is_unrelated(evidence, run.start, run.stop, before):
-        return run
-    return run._replace(offset=before)
-
-
-def _is_unrelated(evidence: Evidence, start: int, stop: int, offset: int) -> bool:
-    """Whether these are sentences that speak against their partners, and show no sign of agreeing."""
-    model, sides = evidence.model, evidence.model.sides
-    if stop - start < _SHORTEST_UNRELATED:
-        return False
-    rows = start + np.flatnonzero(sides.informative[start:stop])
-    shorter = np.minimum(lengths_of(sides.measures[rows, 0]), lengths_of(sides.measures[rows + offset, 1]))
-    sentences = rows[shorter >= _SENTENCE_LENGTH]
-    if 2 * len(sentences) <= len(rows):
-        return False
-    scores = (
-        with_noise(model.band(start, stop, offset), evidence.noise) if offset else evidence.scores[start:stop]
-    )
-    against = -scores[sentences - start, REACH].sum()
-    if against < _UNRELATED + np.log(len(sides)) or certainty(margins(scores)) > _AGREEMENT:
-        return False
-    # Near-duplicates fit their own targets no better than their neighbours', but they do fit.
-    sample = sentences[:: len(sentences) // 1000 + 1]
-    if np.median(model.word_scores(sample, sample + offset)) > _SHARED_WORDS:
-        return False
-    # A check with no model, for a passage whose languages or length ratio are unlike the rest's.
-    src, tgt = sides.bins[0, rows], sides.bins[1, rows + offset]
-    paired, *mispaired = (correlation(src, np.roll(tgt, shift)) for shift in (0, 1, -1, 2, -2))
-    return bool(paired - max(float(np.mean(mispaired)), 0) < max(0.15, _AGREEMENT / np.sqrt(len(rows))))
-
-
-def rival_column(scores: np.ndarray) -> int:
-    """Some corpora alternate long and short rows, so the harder of two neighbours is the one to beat."""
-    return REACH + max((1, 2), key=lambda offset: scores[:, REACH + offset].sum())
-
-
-def margins(scores: np.ndarray) -> np.ndarray:
-    """By row: how much better it fits its own target than that neighbour."""
-    return scores[:, REACH] - scores[:, rival_column(scores)]

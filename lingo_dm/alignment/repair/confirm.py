@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lingo_dm.alignment.diagnosis.evidence import Evidence, FileSpan
 from lingo_dm.alignment.diagnosis.offsets import PROBE, with_noise
 from lingo_dm.alignment.diagnosis.row_model import RowModel
 from lingo_dm.alignment.diagnosis.sides import Sides
-from lingo_dm.alignment.diagnosis.slips import EDGE, Evidence, FileSpan
+from lingo_dm.alignment.diagnosis.slips import EDGE
 from lingo_dm.alignment.features.lengths import length_bins
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
 from lingo_dm.alignment.features.sampling import spread_out, take

@@ -11,6 +11,7 @@ from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH
 from lingo_dm.core.arrays import kernel
 
 _SURE = 0.9  # that a new pair is right, if it is to be kept
+_LIKELY_WRONG, _SURE_BESIDE_BREAK, _WRONG = 0.5, 0.998, 0.05
 _BLOCK = 1 << 16  # rows at once, which bounds memory
 
 
@@ -21,17 +22,24 @@ def doubtful_pairs(scores: np.ndarray, beads: np.ndarray, undecided: bool) -> np
     if breaks < 2 and not undecided:  # one loss is no sign of more, in text that would show them
         return np.zeros(0, int)
     blocks = np.array_split(scores, len(scores) // _BLOCK + 1)
-    doubtful = np.concatenate([_in_doubt(block, breaks / len(scores)) for block in blocks])
-    return np.flatnonzero(doubtful & (offsets != 0))
+    right = np.concatenate([_chance_of_being_right(block, breaks / len(scores)) for block in blocks])
+    new = (right < _SURE) | _around(right < _LIKELY_WRONG, right < _SURE_BESIDE_BREAK)
+    return np.flatnonzero(np.where(offsets != 0, new, _around(right < _WRONG, right < _SURE)))
 
 
-def _in_doubt(scores: np.ndarray, rate: float) -> np.ndarray:
+def _around(cores: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """The stretches of flagged rows that hold a core."""
+    stretches = np.cumsum(~flags)
+    return flags & np.isin(stretches, stretches[cores])
+
+
+def _chance_of_being_right(scores: np.ndarray, rate: float) -> np.ndarray:
     odds, step = np.exp(scores, dtype=float), rate / 2
     # Read from the end, with the offsets mirrored, the rows obey the same rules.
     before, after = _forward(odds, step), _forward(odds[::-1, ::-1].copy(), step)[::-1, ::-1]
     paired = before * odds * after
     lone = step * np.einsum("ij,ij->i", before[:, 1:], after[:, :-1])
-    return paired[:, REACH] < _SURE * (paired.sum(axis=1) + lone)
+    return paired[:, REACH] / (paired.sum(axis=1) + lone)
 
 
 def _forward(odds: np.ndarray, step: float) -> np.ndarray:

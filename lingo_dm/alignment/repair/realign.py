@@ -15,9 +15,10 @@ import pyarrow as pa
 from lingo_dm.alignment.aligner.documents import CONFIDENT
 from lingo_dm.alignment.aligner.passes import align_sides
 from lingo_dm.alignment.aligner.word_evidence import WordEvidence
+from lingo_dm.alignment.diagnosis.evidence import FileSpan, between
 from lingo_dm.alignment.diagnosis.offsets import Run
-from lingo_dm.alignment.diagnosis.slips import FileSpan, between
-from lingo_dm.alignment.diagnosis.tracking import Tracking, learn_from_partners
+from lingo_dm.alignment.diagnosis.tracking import Tracking
+from lingo_dm.alignment.diagnosis.training import learn_from_partners
 from lingo_dm.alignment.features.sampling import take
 from lingo_dm.alignment.features.word_ids import split_words
 from lingo_dm.alignment.repair.confirm import confirmed, refuted
