@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from lingo_dm.alignment.diagnosis.evidence import FEWEST_ROWS, FileSpan, margins, rival_column
-from lingo_dm.alignment.diagnosis.offsets import Run
+from lingo_dm.alignment.diagnosis.offsets import Run, offsets_at
 from lingo_dm.alignment.diagnosis.result import NOISY, Diagnosis, ProfileBin, Sample, SuspectRange, Verdict
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
 from lingo_dm.alignment.diagnosis.sensitivity import LEAST_LEAD, detection_limit, unclear_ranges
@@ -143,9 +143,10 @@ def _is_dialogue(tracking: Tracking) -> bool:
     """Whether targets come back word for word in the next row's source, or the last one's.
 
     Such rows are in step, and yet no translations. A list of names that has slipped looks the same,
-    but there the rows that are not copied fit that neighbour too.
+    but there the rows that are not copied fit their new offset too.
     """
-    sides, scores = tracking.evidence.model.sides, tracking.evidence.scores
+    model = tracking.evidence.model
+    sides = model.sides
     if len(sides) < FEWEST_ROWS or any(span.extra_lines for span, _ in tracking.files):
         return False
     rows = 1 + spread_out(len(sides) - 2, 400)
@@ -161,7 +162,10 @@ def _is_dialogue(tracking: Tracking) -> bool:
     if chained.mean() < _CHAINED or chained.sum() < 2 * repeated(0).sum():
         return False
     others = rows[~chained]
-    return certainty(scores[others, REACH + offset] - scores[others, REACH]) < CERTAIN
+    offsets = np.nan_to_num(offsets_at(tracking.runs, others)).astype(int)
+    return (
+        certainty(model.pair_scores(others, others + offsets) - model.pair_scores(others, others)) < CERTAIN
+    )
 
 
 def _anchors(column: pa.ChunkedArray, rows: np.ndarray) -> list[set[str]]:

@@ -11,7 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH
 from lingo_dm.alignment.diagnosis.sides import Sides
+from lingo_dm.core.arrays import kernel
 
+_HABIT = 3  # repeats of both sides for each of one alone; with fewer, whole passages go against the pattern
 _PRIOR_ROWS = 2.0  # that show no pattern, for each kind of row: a few repeats prove little
 _LEAST_ODDS = 0.05  # the habit may change within a corpus, so one row never rules an offset out
 
@@ -26,7 +28,7 @@ class RepeatModel(NamedTuple):
         """From pairs of these source rows and these target rows. None unless their repeats go together."""
         seen = np.bincount(2 * sides.repeats[0, src] + sides.repeats[1, tgt], minlength=4).reshape(2, 2)
         expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(len(src), 1)
-        if seen[1, 1] <= expected[1, 1]:
+        if seen[1, 1] <= max(expected[1, 1], _HABIT * (seen[0, 1] + seen[1, 0])):
             return None
         return cls(np.maximum((seen + _PRIOR_ROWS) / (expected + _PRIOR_ROWS), _LEAST_ODDS))
 
@@ -37,3 +39,25 @@ class RepeatModel(NamedTuple):
         rows = np.flatnonzero(np.convolve(flags, np.ones(BAND, np.uint8), "valid"))
         odds = self.odds[sides.repeats[0, start + rows, None], sliding_window_view(flags, BAND)[rows]]
         scores[rows] += np.log(odds / odds.mean(axis=1, keepdims=True))
+
+
+def equal_sources(sides: Sides, start: int, count: int) -> np.ndarray:
+    """For so many rows from `start`: how often each source stands within REACH of itself."""
+    sources = sides.measures[np.arange(start - REACH, start + count + REACH).clip(0, len(sides) - 1), 0]
+    own = sources[REACH:-REACH]
+    return np.sum([sources[at : at + count] == own for at in range(BAND)], axis=0, dtype=np.uint8)
+
+
+@kernel
+def runners_up(
+    scores: np.ndarray, sources: int, measures: np.ndarray, middle: int
+) -> tuple[np.float32, np.float32]:
+    """The two best scores of wrong targets, in a band around the row `middle`.
+
+    As many targets are right as there are equal `sources`, or as there are copies of the best one.
+    """
+    rows = np.minimum(np.maximum(np.arange(middle - REACH, middle + REACH + 1), 0), len(measures) - 1)
+    targets = measures[rows, 1]
+    wrong = BAND - max(sources, int((targets == targets[scores.argmax()]).sum()))
+    ordered = np.sort(scores)
+    return (ordered[wrong - 1], ordered[max(wrong - 2, 0)]) if wrong else (np.float32(0), np.float32(0))

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingo_dm.alignment.diagnosis.repeats import RepeatModel
+from lingo_dm.alignment.diagnosis.repeats import RepeatModel, equal_sources, runners_up
+from lingo_dm.alignment.diagnosis.row_lengths import RowLengths
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH, RowLexicon
 from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.diagnosis.terse_model import Associations, Candidates, TerseModel, above_chance
 from lingo_dm.alignment.diagnosis.word_hashes import hash_words
-from lingo_dm.alignment.features.lengths import PER_E_FOLD, USUAL_SPREAD, LengthModel
 from lingo_dm.alignment.features.measures import lengths_of
 from lingo_dm.alignment.features.sampling import spread_out
 from lingo_dm.core.arrays import kernel
@@ -21,11 +21,8 @@ from lingo_dm.core.workers import open_executor
 _BLOCK = 1 << 15  # rows scored at once, which bounds memory
 _WORD_WEIGHT = 0.9  # words come in phrases, so they are not counted in full
 _SOFTENING = 8.0  # nats, past which a score grows as its square root: so does its error
-_WIDEST_SPREAD = 0.25  # of length ratios; past this, the pairs are no translations
-_LENGTH_WINDOW = 32  # rows over which lengths must vary to count
 ALWAYS_READ = 100_000  # rows whose words are read, however well their lengths agree
 FEW_ROWS = 100  # are read in any corpus: a probe for a far offset needs its words
-_CLEAR_LENGTHS = 0.5  # nats in three rows; three slipped rows seldom get as much
 _ALWAYS_CLOSE = 10_000  # rows of a corpus that is small enough for a closer look at each terse one
 _CLEAR_WORDS = 4.0  # nats over chance and all neighbours; a slipped row seldom gets as much
 _COPY = 4.0  # nats: where names and codes stay untranslated, a wrong neighbour is seldom one
@@ -39,8 +36,7 @@ class RowModel(NamedTuple):
 
     sides: Sides
     lexicon: RowLexicon
-    length_scores: np.ndarray  # by (source bin, target bin)
-    length_weights: np.ndarray  # by row: 0 where lengths say nothing
+    lengths: RowLengths
     repeats: RepeatModel | None
     associations: Associations | None = None
     terse: TerseModel | None = None
@@ -53,20 +49,7 @@ class RowModel(NamedTuple):
         words = sides.words(src, tgt)
         corpus_words = len(words[0].hashes) * len(sides) // max(len(src), 1)
         folds = int(np.clip(_FOLD_BUDGET // (corpus_words + 1), 2, 8))
-        bins = sides.bins[0, src], sides.bins[1, tgt]
-        lengths = LengthModel.guess(*bins)
-        for _ in range(2):  # pairs that fit badly may be no translations, and count for less
-            weights = 1 / (1 + 0.5 * np.exp(-lengths.log_ratios(*bins)[bins]))
-            lengths = lengths.refit(*bins, weights)
-            lengths = LengthModel(lengths.shift, min(lengths.spread, _WIDEST_SPREAD))
-        weights = _length_weights(sides, max(lengths.spread, USUAL_SPREAD))
-        model = cls(
-            sides,
-            RowLexicon.learn(*words, folds),
-            lengths.log_ratios(*bins).astype(np.float32),
-            weights,
-            repeats,
-        )
+        model = cls(sides, RowLexicon.learn(*words, folds), RowLengths.learn(sides, src, tgt), repeats)
         return model._with_terse_model(src, tgt)
 
     def with_words_of(self, src: np.ndarray, tgt: np.ndarray) -> RowModel:
@@ -88,8 +71,8 @@ class RowModel(NamedTuple):
 
     def _candidates(self, src: np.ndarray, tgt: np.ndarray, word_scores: np.ndarray) -> Candidates:
         bins = self.sides.bins
-        lengths = self.length_scores[bins[0, src, None], bins[1].take(tgt, mode="clip")]
-        scores = word_scores, lengths * self.length_weights[src, None]
+        lengths = self.lengths.scores[bins[0, src, None], bins[1].take(tgt, mode="clip")]
+        scores = word_scores, lengths * self.lengths.weights[src, None]
         return Candidates.of(self.sides, src, tgt, scores, self.associations)
 
     def pair_scores(
@@ -123,39 +106,35 @@ class RowModel(NamedTuple):
         return scores
 
     def _fill(self, start: int, offset: int, share: float, scores: np.ndarray) -> None:
-        sides, count = self.sides, len(scores)
-        sources, low = slice(start, start + count), start + offset - REACH
-        targets = slice(*np.clip([low, low + count + 2 * REACH], 0, len(sides)).tolist())
-        read = self._doubtful(start, count, offset, share)
-        in_reach = np.zeros(count + 2 * REACH, bool)
-        for column in range(BAND):
-            in_reach[column : column + count] |= read
-        in_reach = in_reach[max(targets.start - low, 0) :]
-        scored = sides.informative[sources] | (again := read & sides.seen_before[sources])
-        src = hash_words(sides.rows["src"][sources], read & scored)
-        tgt = hash_words(sides.rows["tgt"][targets], in_reach[: targets.stop - targets.start])
-        self.lexicon.score(src, tgt, sides.digests(sources), start + offset - targets.start, scores)
-        terse = read & scored & sides.terse[sources]
+        sides, sources = self.sides, slice(start, start + len(scores))
+        scored, again = sides.informative[sources] | sides.seen_before[sources], sides.seen_before[sources]
+        read = scored & self.lengths.doubtful(sides, start, len(scores), offset, share)
+        self._score_words(start, offset, read, scores)
+        terse, equal = read & sides.terse[sources], equal_sources(sides, start, len(scores))
         words = _WORD_WEIGHT * scores[terse]
-        _combine(
-            scores,
-            start,
-            offset,
-            sides.measures,
-            sides.bins,
-            scored,
-            self.length_scores,
-            self.length_weights,
-        )
+        _combine(scores, start, offset, sides.measures, sides.bins, scored, equal, *self.lengths)
         if self.terse and len(words):
             self._hold_copies(start, offset, scores)
-            unclear = terse & _unclear(scores) if len(sides) > _ALWAYS_CLOSE else terse
-            if len(rows := start + np.flatnonzero(unclear)):
-                scores[unclear] = self._terse_band(self.terse, rows, offset, words[unclear[terse]])
+            close = terse & _unclear(scores) if len(sides) > _ALWAYS_CLOSE else terse
+            if len(rows := start + np.flatnonzero(close)):
+                scores[close] = self._terse_band(self.terse, rows, offset, words[close[terse]], equal[close])
         # A pair's errors would add up with each repeat, so those count only where they leave no doubt.
         scores[again] *= scores[again].max(axis=1, keepdims=True) >= _CLEAR_WORDS
         if self.repeats:
             self.repeats.add_to(scores, sides, start, offset)
+
+    def _score_words(self, start: int, offset: int, read: np.ndarray, scores: np.ndarray) -> None:
+        """Only the sources that are to be `read` are split into words, and the targets within their reach."""
+        sides, count = self.sides, len(scores)
+        sources, low = slice(start, start + count), start + offset - REACH
+        targets = slice(*np.clip([low, low + count + 2 * REACH], 0, len(sides)).tolist())
+        in_reach = np.zeros(count + 2 * REACH, bool)
+        for column in range(BAND):
+            in_reach[column : column + count] |= read
+        in_reach = in_reach[max(targets.start - low, 0) :]
+        src = hash_words(sides.rows["src"][sources], read)
+        tgt = hash_words(sides.rows["tgt"][targets], in_reach[: targets.stop - targets.start])
+        self.lexicon.score(src, tgt, sides.digests(sources), start + offset - targets.start, scores)
 
     def _hold_copies(self, start: int, offset: int, scores: np.ndarray) -> None:
         """A terse source that is copied in its own row speaks against any other target."""
@@ -165,28 +144,17 @@ class RowModel(NamedTuple):
         src = measures[start + at, :1]
         scores[at] = -_COPY / 2 * ((measures[partners, 1] != src) & (lengths_of(src) > 0))
 
-    def _terse_band(self, model: TerseModel, rows: np.ndarray, offset: int, words: np.ndarray) -> np.ndarray:
-        sides, around = self.sides, rows[:, None] + np.arange(-REACH, REACH + 1)
-        partners = around + offset
+    def _terse_band(
+        self, model: TerseModel, rows: np.ndarray, offset: int, words: np.ndarray, equal: np.ndarray
+    ) -> np.ndarray:
+        sides, partners = self.sides, rows[:, None] + np.arange(-REACH, REACH + 1) + offset
         targets = sides.measures[partners.clip(0, len(sides) - 1), 1]
-        repeats = (sides.measures[around.clip(0, len(sides) - 1), 0] == sides.measures[rows, :1]).sum(axis=1)
-        scores = above_chance(model.score(self._candidates(rows, partners, words)), targets, repeats)
+        scores = above_chance(model.score(self._candidates(rows, partners, words)), targets, equal)
         # The model has seen no copies: those in their own rows are not informative.
         np.maximum(scores, _COPY, out=scores, where=targets == sides.measures[rows, :1])
         scores *= (partners >= 0) & (partners < len(sides)) & (lengths_of(targets) > 0)
         # A source that stands many times in a row meets the same targets again and again.
-        return scores * np.minimum(2 / repeats, 1)[:, None]
-
-    def _doubtful(self, start: int, count: int, offset: int, share: float) -> np.ndarray:
-        """The rows whose words are read: the `share` whose lengths agree least, and all that are in doubt."""
-        if share == 1:
-            return np.ones(count, bool)
-        fit = np.empty(count, np.float32)
-        _fit_lengths(fit, start, offset, self.sides.bins, self.length_scores)
-        fit *= self.length_weights[start : start + count]
-        sums = np.convolve(np.minimum(fit, 1.5), np.ones(3))  # capped, so one row cannot vouch for three
-        doubt = sums <= max(np.sort(sums[::8])[int(count // 8 * share / 3)], _CLEAR_LENGTHS)
-        return doubt[:-2] | doubt[1:-1] | doubt[2:]
+        return scores * np.minimum(2 / equal, 1)[:, None]
 
 
 def _unclear(scores: np.ndarray) -> np.ndarray:
@@ -209,42 +177,6 @@ def _with_rivals(sides: Sides, src: np.ndarray, tgt: np.ndarray) -> np.ndarray:
     return np.column_stack([tgt, np.where(repeats[0] | repeats[1], far, tgt[:, None] + steps)])
 
 
-def _length_weights(sides: Sides, spread: float) -> np.ndarray:
-    """Lengths tell neighbours apart only where they differ by more than a translation's does.
-
-    In text that is sorted by length they do not, and a wrong neighbour may even fit best.
-    """
-    logs = sides.bins * np.float32(1 / PER_E_FOLD)
-    steps = np.minimum(np.abs(np.diff(logs, prepend=logs[:, :1])), 0.5)  # one odd line is no variety
-    starts = np.arange(0, max(len(sides) - _LENGTH_WINDOW // 2, 1), _LENGTH_WINDOW)[: len(sides)]
-    sizes = np.diff(starts, append=len(sides))
-    variety = np.add.reduceat(steps, starts, axis=1).min(axis=0) / sizes
-    # From nothing where neighbours differ as much as translations do, to all where they differ by 70% more.
-    return np.repeat(np.clip((variety / spread - 1) / 0.7, 0, 1).astype(np.float32), sizes)
-
-
-@kernel
-def _fit_lengths(
-    fit: np.ndarray, start: int, offset: int, bins: np.ndarray, length_scores: np.ndarray
-) -> None:
-    """The score of each row's length, at the offset in reach that suits its window best."""
-    for first in range(start, start + len(fit), _LENGTH_WINDOW):
-        stop, best, highest = min(first + _LENGTH_WINDOW, start + len(fit)), offset, -np.inf
-        for step in (0, -1, 1, -2, 2, -3, 3):
-            total = 0.0
-            for row in range(first, stop):
-                other = min(max(row + offset + step, 0), bins.shape[1] - 1)
-                total += length_scores[bins[0, row], bins[1, other]]
-            if total > highest:
-                best, highest = offset + step, total
-            if highest > _CLEAR_LENGTHS * (stop - first):
-                break
-        for row in range(first, stop):
-            fit[row - start] = length_scores[
-                bins[0, row], bins[1, min(max(row + best, 0), bins.shape[1] - 1)]
-            ]
-
-
 @kernel
 def _combine(
     scores: np.ndarray,
@@ -253,6 +185,7 @@ def _combine(
     measures: np.ndarray,
     bins: np.ndarray,
     scored: np.ndarray,
+    equal: np.ndarray,
     length_scores: np.ndarray,
     length_weights: np.ndarray,
 ) -> None:
@@ -274,25 +207,10 @@ def _combine(
                 max(second, min(first, score)),
                 max(third, min(second, score)),
             )
-        if second > 0:
-            second, third = _runners_up(scores[at], measures, row, offset)
+        if second > 0 and (equal[at] > 1 or first == second):
+            second, third = runners_up(scores[at], equal[at], measures, row + offset)
         common = max((second + third) * np.float32(0.5), np.float32(0))
         trust = np.float32(_SOFTENING) / (np.float32(_SOFTENING) + common)  # near-duplicates differ by chance
         for column in range(BAND):
             score = (scores[at, column] - common) * trust
             scores[at, column] = score / np.sqrt(np.float32(1) + abs(score) * np.float32(1 / _SOFTENING))
-
-
-@kernel
-def _runners_up(
-    scores: np.ndarray, measures: np.ndarray, row: int, offset: int
-) -> tuple[np.float32, np.float32]:
-    """A row's two best scores for wrong targets. If either side is repeated, several are right."""
-    last, best = len(measures) - 1, row + offset + scores.argmax() - REACH
-    sources = targets = 0
-    for step in range(-REACH, REACH + 1):
-        sources += measures[min(max(row + step, 0), last), 0] == measures[row, 0]
-        targets += measures[min(max(row + offset + step, 0), last), 1] == measures[best, 1]
-    wrong = BAND - max(sources, targets)
-    ordered = np.sort(scores)
-    return (ordered[wrong - 1], ordered[max(wrong - 2, 0)]) if wrong else (np.float32(0), np.float32(0))

@@ -32,7 +32,7 @@ class Sides:
     def of(cls, rows: pa.Table, measures: np.ndarray) -> Sides:
         measures = np.asarray(np.require(measures, np.uint32, ["C", "W"]))
         bins, copies = np.empty((2, len(rows)), np.int16), np.zeros(len(rows), np.int8)
-        fresh = np.ones(len(rows), bool)
+        fresh = np.empty(len(rows), bool)
         _describe(measures, BIN_OF_LENGTH, np.full(1 << 16, -_REPEAT_WINDOW), bins, fresh, copies)
         readable = (bins[0] > 0) & (copies == 0)
         copies *= fresh
@@ -87,11 +87,9 @@ def _describe(
         bins[0, row], bins[1, row] = bin_of_length[src & 0xFFFF], bin_of_length[tgt & 0xFFFF]
         slot = ((src >> 16) + 31 * (tgt >> 16) + src) & 0xFFFF
         earlier, last_seen[slot] = last_seen[slot], row
-        if row - earlier < _REPEAT_WINDOW and measures[earlier, 0] == src and measures[earlier, 1] == tgt:
-            # Of a pair that stands several times running, the first and the last show where it stands.
-            fresh[row] = earlier == row - 1 and fresh[earlier]
-            if fresh[row] and earlier and measures[row - 2, 0] == src and measures[row - 2, 1] == tgt:
-                fresh[earlier] = False
+        fresh[row] = not (
+            row - earlier < _REPEAT_WINDOW and measures[earlier, 0] == src and measures[earlier, 1] == tgt
+        )
         copied = False
         for other in range(max(row - REACH, 0), min(row + REACH + 1, len(measures))):
             copied |= measures[other, 1] == src

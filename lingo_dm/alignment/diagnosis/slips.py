@@ -56,11 +56,7 @@ def without_blank_tail(sides: Sides, span: FileSpan) -> FileSpan:
 
 def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
     """Unproven runs become gaps, and that goes for a few rows that fit in place by chance too."""
-    chains = [list(chain) for _, chain in groupby(runs, _in_slip)]
-    gaps = {edge for run in runs if run.offset is None and not _in_slip(run) for edge in run[:2]}
-    gains = np.array(
-        [_gain(evidence, chain, _SUPPORT, bool({chain[0].start, chain[-1].stop} & gaps)) for chain in chains]
-    )
+    chains, gains = _chains(evidence, runs, _SUPPORT)
     # Where slips are common, each is likelier: the e-BH procedure of Wang and Ramdas (2022).
     needed = evidence.proof
     passing = np.flatnonzero(np.sort(gains)[::-1] >= needed - np.log1p(np.arange(len(gains))))
@@ -80,6 +76,16 @@ def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
 def gain_of_lone_slip(rows: int) -> float:
     """The least that a short slip must gain, if it is the only one among so many rows."""
     return _POOLED + float(np.log(rows)) + 1
+
+
+def _chains(evidence: Evidence, runs: list[Run], least_support: float) -> tuple[list[list[Run]], list[float]]:
+    """The runs in groups, of which each is one slip or no slip at all, and the gain of each."""
+    chains = [list(chain) for _, chain in groupby(runs, _in_slip)]
+    gaps = {edge for run in runs if run.offset is None and not _in_slip(run) for edge in run[:2]}
+    return chains, [
+        _gain(evidence, chain, least_support, bool({chain[0].start, chain[-1].stop} & gaps))
+        for chain in chains
+    ]
 
 
 def _in_slip(run: Run) -> bool:
@@ -114,9 +120,10 @@ def _faint_slips(evidence: Evidence, run: Run) -> Iterator[tuple[float, list[Run
     """The chains of runs that could be slips within a run at offset 0, each after its gain."""
     start, stop = run.start + REACH, run.stop - REACH  # the margins keep a slip's targets within the run
     scores = evidence.scores[start : max(start, stop)]
-    for _, group in groupby(best_runs(scores, np.full(len(scores), _FAINT / 2, np.float32)), _in_slip):
-        chain = [Run(start + first, start + last, offset) for first, last, offset in group]
-        if (gain := _gain(evidence, chain, _FAINT_SUPPORT)) >= _FAINT and not _may_be_drift(evidence, chain):
+    found = best_runs(scores, np.full(len(scores), _FAINT / 2, np.float32))
+    runs = [Run(start + first, start + last, offset) for first, last, offset in found]
+    for chain, gain in zip(*_chains(evidence, runs, _FAINT_SUPPORT), strict=True):
+        if gain >= _FAINT and not _may_be_drift(evidence, chain):
             yield gain, chain
 
 
@@ -148,7 +155,7 @@ def _with_doubtful_edges(evidence: Evidence, runs: list[Run]) -> list[Run]:
     return merged(pieces)
 
 
-def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap: bool = False) -> float:
+def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap: bool) -> float:
     """By how much the offsets of these runs beat the rows as they stand, if their pairs are translations."""
     shifted = [(start, stop, offset) for start, stop, offset in chain if offset]
     if not shifted:
