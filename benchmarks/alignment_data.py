@@ -3,12 +3,13 @@
 import gzip
 import json
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from benchmarks.terse_data import Pairs
 from lingo_dm.alignment import AlignmentCheck, check_alignment, measure_rows
 from lingo_dm.core.rows import ROWS
 
@@ -126,3 +127,25 @@ def repair_scores(src: list[str], tgt: list[str], seed: int) -> tuple[int, int, 
     kept = zip(rows["src_line"].to_pylist(), rows["tgt_line"].to_pylist(), strict=True)
     right = sum(src_lines[i - 1] == tgt_lines[j - 1] for i, j in kept)
     return len(rows), right, len(set(src_lines) & set(tgt_lines))
+
+
+def _with_paraphrases(pairs: Pairs, rng: random.Random, most: int) -> Pairs:
+    """Each source with up to so many targets. A fifth of the words of the further ones are replaced."""
+    words = [word for _, tgt in pairs for word in tgt.split()]
+
+    def paraphrase(text: str) -> str:
+        return " ".join(rng.choice(words) if rng.random() < 0.2 else word for word in text.split())
+
+    return [(src, paraphrase(tgt) if n else tgt) for src, tgt in pairs for n in range(rng.randint(1, most))]
+
+
+REPEATS: dict[str, Callable[[Pairs, random.Random], Pairs]] = {
+    "each pair twice": lambda pairs, rng: [pair for pair in pairs for _ in range(2)],
+    "each pair 1 to 5 times": lambda pairs, rng: [pair for pair in pairs for _ in range(rng.randint(1, 5))],
+    "100 pairs over and over": lambda pairs, rng: pairs[:100] * 30,
+    "a refrain after each pair": lambda pairs, rng: [each for pair in pairs[1:] for each in (pair, pairs[0])],
+    "1 to 4 translations of each source": lambda pairs, rng: _with_paraphrases(pairs, rng, 4),
+    "1 to 4 sources of each translation": lambda pairs, rng: [
+        pair[::-1] for pair in _with_paraphrases(pairs, rng, 4)
+    ],
+}

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.alignment_data import check_files, clean_corpora, read_lines, slipped
+from benchmarks.alignment_accuracy import diagnose
+from benchmarks.alignment_data import REPEATS, check_files, clean_corpora, read_lines, slipped
 from benchmarks.common import print_table, public_data
 from benchmarks.make_corpus import LANGUAGES, make_corpus
 from benchmarks.terse_data import Pairs, catalogues, dictionaries
@@ -175,7 +176,51 @@ def terse() -> None:
     _print_short_slips(catalogues())
 
 
-PARTS = {part.__name__: part for part in (clean, lost_line, short_slips, terse, large)}
+def repeated() -> None:
+    corpora = sentences(public_data()).values()
+
+    def trial(pairs: Pairs) -> list[float]:
+        slips = (after_short_slips(pairs, size, 4)[0] for size in (5, 3))
+        return [
+            touched(pairs),
+            *after_lost_line(pairs, 0, len(pairs) // 2 + 1),
+            after_long_slip(pairs, 30)[0],
+            *slips,
+        ]
+
+    def row(kind: str) -> list[str]:
+        found = np.array([trial(REPEATS[kind](pairs[:3000], random.Random(0))[:3000]) for pairs in corpora])
+        return [kind, f"{found[:, 0].sum():.0f}", *(f"{share:.2%}" for share in found[:, 1:].mean(axis=0))]
+
+    columns = ["rows touched", "lost line: wrong", "kept", "slips of 30 rows", "of 5 rows", "of 3 rows"]
+    print_table(["repeats", *columns], map(row, REPEATS))
+
+
+def limits() -> None:
+    """How often a lone slip is found, if it is as long as the detection limit that the diagnosis gives."""
+    rng = random.Random(0)
+
+    def found(pairs: Pairs, size: int) -> bool:
+        src, tgt = map(list, zip(*pairs, strict=True))
+        start = rng.randrange(len(pairs) - size)
+        tgt[start : start + size] = [*tgt[start + 1 : start + size], rng.choice(tgt)]
+        return bool(diagnose(src, tgt).suspects)
+
+    def row(kind: str, corpora: dict[str, Pairs]) -> list[str]:
+        cut = [pairs[:_SENTENCES] for pairs in corpora.values()]
+        sizes = [diagnose(*map(list, zip(*pairs, strict=True))).detection_limit for pairs in cut]
+        hits = [found(pairs, size) for pairs, size in zip(cut, sizes, strict=True) if size for _ in range(20)]
+        return [kind, f"{min(filter(None, sizes))} to {max(filter(None, sizes))}", f"{np.mean(hits):.0%}"]
+
+    kinds = {
+        "sentences": sentences(public_data()),
+        "catalogues": catalogues(),
+        "dictionaries": dictionaries(),
+    }
+    print_table(["text", "detection limit", "found"], (row(*each) for each in kinds.items()))
+
+
+PARTS = {part.__name__: part for part in (clean, lost_line, short_slips, terse, repeated, limits, large)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

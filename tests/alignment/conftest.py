@@ -13,3 +13,8 @@ def toy():
 @pytest.fixture(scope="session")
 def corpora(public_data):
     return clean_corpora(public_data)
+
+
+@pytest.fixture(scope="session")
+def pairs(corpora):
+    return {name: list(zip(*sides, strict=True)) for name, sides in corpora.items()}

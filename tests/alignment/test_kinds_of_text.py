@@ -25,11 +25,6 @@ from lingo_dm.alignment import diagnose_rows, measure_rows
 
 
 @pytest.fixture(scope="module")
-def pairs(corpora):
-    return {name: list(zip(*sides, strict=True)) for name, sides in corpora.items()}
-
-
-@pytest.fixture(scope="module")
 def words(pairs):
     return word_list(pairs["multi30k-de"][:10_000])
 
@@ -150,16 +145,6 @@ def test_dialogue_turns_stay_with_their_replies(pairs, turns):
     assert touched(dialogue) == 0
 
 
-def test_repeated_sources_with_several_translations(pairs):
-    """As in Tatoeba: short, sorted, and each source once for each of its translations."""
-    short = [(" ".join(src.split()[:5]), " ".join(tgt.split()[:5])) for src, tgt in pairs["multi30k-de"]]
-    ordered = sorted(set(short[:12_000]), key=lambda pair: (len(pair[0]), pair))
-    assert touched(ordered) == 0
-    for line in (100, 7000):
-        wrong, kept = after_lost_line(ordered, 1, line)
-        assert wrong <= 0.001 and kept > 0.98
-
-
 @pytest.mark.parametrize("lost", [0, 1])
 def test_unrelated_texts_of_matching_lengths_are_refused(pairs, lost):
     src, tgt = sides_of(pairs["multi30k-de"][:4000])
@@ -202,11 +187,10 @@ def test_a_small_corpus_whose_words_cannot_be_learnt_is_undecided():
     assert diagnose(src, tgt).verdict == "undecided"
 
 
-def test_entries_that_cannot_be_judged_go_only_if_a_line_was_lost_among_them(toy):
-    rng, text = random.Random(0), list(zip(*toy, strict=True))
-    entries = [
-        tuple("".join(rng.choices(ascii_lowercase, k=rng.randint(3, 9))) for _ in "st") for _ in range(400)
-    ]
+@pytest.mark.parametrize(("letters", "seed"), [("abcdefgh", 0), (ascii_lowercase, 0), (ascii_lowercase, 16)])
+def test_entries_that_cannot_be_judged_go_only_if_a_line_was_lost_among_them(toy, letters, seed):
+    rng, text = random.Random(seed), list(zip(*toy, strict=True))
+    entries = [tuple("".join(rng.choices(letters, k=rng.randint(3, 9))) for _ in "st") for _ in range(400)]
     mixed = [*text[:1000], *entries, *text[1000:]]
     src, tgt = sides_of(mixed)
     assert set(kept_pairs(src, tgt[:50] + tgt[51:])) == set(mixed) - {mixed[50]}

@@ -117,3 +117,14 @@ def test_a_word_list_loses_only_its_lowest_cosines(monkeypatch):
     cosines = np.append(np.full(20, 0.1), np.linspace(0.55, 1, 480))
     removed = score_with_cosines(monkeypatch, src, tgt, cosines) < 0.5
     assert removed[:20].mean() >= 0.9 and removed[20:].mean() < 0.03
+
+
+@pytest.mark.parametrize("form", ["translate English to German: {}", "{} </s> [de_DE]"])
+def test_what_every_source_starts_or_ends_with_is_passed_over(toy, form):
+    marked = [form.format(src) for src in toy[0]]
+    assert np.array_equal(score(marked, toy[1]), score(*toy))
+
+
+def test_a_pair_that_is_repeated_changes_no_score(toy):
+    scores = score(*(side + side[:1] * 4000 for side in toy))
+    assert np.array_equal(scores[:3000], score(*toy)) and set(scores[3000:]) == {scores[0]}

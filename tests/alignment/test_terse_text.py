@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 from support import sides_of
 
@@ -161,3 +162,28 @@ def test_an_untranslated_line_beside_its_translation_is_no_slip():
     entries = synthetic_loanwords(1500)
     entries[600:640] = [pair for src, tgt in entries[600:640] for pair in ((src, tgt), (f"{src}s",) * 2)]
     assert touched(entries) == 0
+
+
+def test_the_diagnosis_says_how_long_a_slip_must_be_to_show(toy):
+    assert diagnose(*toy).summary() == "aligned: no slip found in 3,000 rows"
+    assert diagnose(*unrelated_words()).detection_limit is None
+    src, tgt = sides_of(synthetic_loanwords(1500))
+    result = diagnose(src, tgt)
+    limit = result.detection_limit
+    assert limit > 5 and result.summary().endswith(f"a slip of under {limit} rows could pass unseen")
+
+    def share_found(size):
+        return np.mean(
+            [not diagnose(src, slipped(tgt, at, at + size)).looks_aligned() for at in range(50, 1400, 70)]
+        )
+
+    assert share_found(limit) >= 0.75 and share_found(limit // 3) < 0.5
+
+
+def test_a_list_of_names_that_slips_here_and_there_is_no_dialogue():
+    rng = random.Random(0)
+    entries = [(src, src if rng.random() < 0.6 else tgt) for src, tgt in synthetic_loanwords(3000)]
+    src, tgt = sides_of(entries)
+    tgt = slipped(slipped(tgt, 100, 900), 1700, 2500)
+    assert diagnose(src, tgt).verdict == "misaligned"
+    assert set(kept_pairs(src, tgt)) <= set(entries)

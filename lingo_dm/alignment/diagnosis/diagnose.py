@@ -82,13 +82,14 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
     filled = lengths_of(src) > 0
     copied = np.count_nonzero(filled & (src == tgt))
     suspects = _suspects(tracking, files)
-    mostly_noise = (noise.share or 0) > NOISY
-    disputed = mostly_noise and len(rows) < _ENOUGH_FOR_WORDS and tracking.evidence.noise < _FITTING
-    noisy = mostly_noise and not disputed
-
     telling, sample = sides.informative & (sides.bins[1] > 0), spread_out(len(rows), 20_000)
     sample = sample[telling[sample]]
     sampled = scores[sample]
+    lead = margins(sampled)
+    clear = certainty(lead) > CERTAIN and lead.mean() >= LEAST_LEAD
+    mostly_noise = (noise.share or 0) > NOISY
+    disputed = mostly_noise and clear and len(rows) < _ENOUGH_FOR_WORDS and tracking.evidence.noise < _FITTING
+    noisy = mostly_noise and not disputed
 
     verdict: Verdict
     if _is_dialogue(tracking):
@@ -100,8 +101,6 @@ def _describe(tracking: Tracking, noise: NoiseEstimate, files: list[tuple[str, s
     elif noisy:
         verdict, suspects = "noisy", []
     else:
-        lead = margins(sampled)
-        clear = certainty(lead) > CERTAIN and lead.mean() >= LEAST_LEAD
         verdict = "aligned" if clear and not disputed else "undecided"
 
     rival = rival_column(sampled)

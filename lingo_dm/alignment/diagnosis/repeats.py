@@ -33,12 +33,12 @@ class RepeatModel(NamedTuple):
         return cls(np.maximum((seen + _PRIOR_ROWS) / (expected + _PRIOR_ROWS), _LEAST_ODDS))
 
     def add_to(self, scores: np.ndarray, sides: Sides, start: int, offset: int) -> None:
-        """To a band of scores from row `start`. The odds count only as far as they differ within a row."""
+        """To a band of scores from row `start`. It only speaks against offsets, since many fit it."""
         targets = np.arange(start + offset - REACH, start + offset + len(scores) + REACH)
         flags = sides.repeats[1].take(targets, mode="clip")
         rows = np.flatnonzero(np.convolve(flags, np.ones(BAND, np.uint8), "valid"))
         odds = self.odds[sides.repeats[0, start + rows, None], sliding_window_view(flags, BAND)[rows]]
-        scores[rows] += np.log(odds / odds.mean(axis=1, keepdims=True))
+        scores[rows] += np.log(odds / odds.max(axis=1, keepdims=True))
 
 
 def equal_sources(sides: Sides, start: int, count: int) -> np.ndarray:

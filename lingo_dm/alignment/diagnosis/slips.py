@@ -8,14 +8,11 @@ import numpy as np
 
 from lingo_dm.alignment.diagnosis.evidence import Evidence, FileSpan, between, merged
 from lingo_dm.alignment.diagnosis.gaps import close_gap, with_far_runs
-from lingo_dm.alignment.diagnosis.offsets import (
-    BREAK_COST,
-    PROBE,
-    Run,
-    best_runs,
-)
+from lingo_dm.alignment.diagnosis.offsets import BREAK_COST, PROBE, Run, best_runs
 from lingo_dm.alignment.diagnosis.row_lexicon import REACH
 from lingo_dm.alignment.diagnosis.sides import Sides
+from lingo_dm.alignment.features.sampling import spread_out
+from lingo_dm.alignment.features.statistics import CERTAIN, certainty
 
 _SUPPORT = 7.0  # nats for a run's own pairs: about one good sentence, which chance seldom gives
 _FAINT = 4.0  # nats: the least gain of a slip that is tested together with others
@@ -24,6 +21,7 @@ _AROUND = 24  # rows on either hand of a faint slip, which must fit as they stan
 _POOLED = 4.6  # odds of 100 to 1 for all faint slips together, since the test is run once for each file
 EDGE = 3.0  # nats, or odds of 20 to 1, that a break lies behind a pair
 _WIDEST_EDGE = 500  # rows that are looked at for it, which bounds the time
+_VERY_MANY, _ENOUGH = 200, 5000  # rows, over which a true offset wins steadily even in a word list
 _LINE_COST = 1.5  # nats for each line without a partner but the first: lines are mostly lost one at a time
 _SWAP = 0.7  # nats, for taking half of all short slips to be swaps
 _LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
@@ -38,7 +36,10 @@ def proven_runs(
     for span in spans:
         inside = runs[bisect_right(starts, span.start) - 1 : bisect_left(starts, span.src_stop)]
         inside = [Run(max(run.start, span.start), min(run.stop, span.src_stop), run.offset) for run in inside]
-        inside = list(with_far_runs(evidence, span, inside))
+        inside = [
+            run._replace(offset=None) if _is_tied(evidence, run) else run
+            for run in with_far_runs(evidence, span, inside)
+        ]
         ending = without_blank_tail(evidence.model.sides, span)
         inside = merged([close_gap(evidence, *each) for each in between(ending, inside)])
         files.append((span, _with_doubtful_edges(evidence, _with_fainter_slips(evidence, inside))))
@@ -67,10 +68,28 @@ def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
         for run in chain:
             # A long run cannot ride on the others of its chain: among terse rows it may be mere drift.
             alone = not _in_slip(run) or (several and run.size >= PROBE)
-            proven.append(
-                run if (evidence.support(run) if alone else gain) >= needed else run._replace(offset=None)
-            )
+            holds = (evidence.support(run) if alone else gain) >= needed
+            proven.append(run if holds else run._replace(offset=None))
+    # Nor can a run that ends its chain at a long gap, since nothing beyond bears it out.
+    for order in (range(len(proven)), range(len(proven))[::-1]):
+        gap = 0
+        for at in order:
+            if (run := proven[at]).offset and gap >= PROBE and evidence.support(run) < needed:
+                run = proven[at] = run._replace(offset=None)
+            gap = gap + run.size if run.offset is None else 0
     return proven
+
+
+def _is_tied(evidence: Evidence, run: Run) -> bool:
+    """Over very many rows, chance alone adds up to a large gain, where two offsets fit about as well.
+
+    They do if each source stands beside several translations in turn.
+    """
+    if not run.offset or abs(run.offset) > REACH or run.size < _VERY_MANY:
+        return False
+    scores = evidence.scores[run.start + spread_out(run.size, _ENOUGH)]
+    leads = scores[:, REACH + run.offset, None] - np.delete(scores, REACH + run.offset, axis=1)
+    return min(map(certainty, leads.T)) < CERTAIN
 
 
 def gain_of_lone_slip(rows: int) -> float:
@@ -119,8 +138,10 @@ def _with_fainter_slips(evidence: Evidence, runs: list[Run]) -> list[Run]:
 def _faint_slips(evidence: Evidence, run: Run) -> Iterator[tuple[float, list[Run]]]:
     """The chains of runs that could be slips within a run at offset 0, each after its gain."""
     start, stop = run.start + REACH, run.stop - REACH  # the margins keep a slip's targets within the run
-    scores = evidence.scores[start : max(start, stop)]
-    found = best_runs(scores, np.full(len(scores), _FAINT / 2, np.float32))
+    scores = evidence.scores[start : max(start, stop)] + np.float32(
+        _LINE_COST
+    )  # which a lone line then forgoes
+    found = best_runs(scores, np.full(len(scores), (_FAINT - _LINE_COST) / 2, np.float32))
     runs = [Run(start + first, start + last, offset) for first, last, offset in found]
     for chain, gain in zip(*_chains(evidence, runs, _FAINT_SUPPORT), strict=True):
         if gain >= _FAINT and not _may_be_drift(evidence, chain):

@@ -1,4 +1,4 @@
-"""New pairs that may lie between two breaks which nobody saw.
+"""Pairs that may lie between two breaks which nobody saw.
 
 Where lines were lost from both sides, two losses can cancel out. The rows between them then pass as part of
 a sound run. The forward-backward algorithm gives each pair's chance of that, if lines were lost unseen as
@@ -10,8 +10,8 @@ import numpy as np
 from lingo_dm.alignment.diagnosis.row_lexicon import BAND, REACH
 from lingo_dm.core.arrays import kernel
 
-_SURE = 0.9  # that a new pair is right, if it is to be kept
-_LIKELY_WRONG, _SURE_BESIDE_BREAK, _WRONG = 0.5, 0.998, 0.05
+_SURE = 0.99  # that a new pair is right, if it is to be kept
+_LIKELY = 0.5  # for a pair as it was given, which goes only on evidence against it
 _BLOCK = 1 << 16  # rows at once, which bounds memory
 
 
@@ -23,14 +23,7 @@ def doubtful_pairs(scores: np.ndarray, beads: np.ndarray, undecided: bool) -> np
         return np.zeros(0, int)
     blocks = np.array_split(scores, len(scores) // _BLOCK + 1)
     right = np.concatenate([_chance_of_being_right(block, breaks / len(scores)) for block in blocks])
-    new = (right < _SURE) | _around(right < _LIKELY_WRONG, right < _SURE_BESIDE_BREAK)
-    return np.flatnonzero(np.where(offsets != 0, new, _around(right < _WRONG, right < _SURE)))
-
-
-def _around(cores: np.ndarray, flags: np.ndarray) -> np.ndarray:
-    """The stretches of flagged rows that hold a core."""
-    stretches = np.cumsum(~flags)
-    return flags & np.isin(stretches, stretches[cores])
+    return np.flatnonzero(right < np.where(offsets != 0, _SURE, _LIKELY))
 
 
 def _chance_of_being_right(scores: np.ndarray, rate: float) -> np.ndarray:
