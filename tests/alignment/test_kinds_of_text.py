@@ -1,6 +1,7 @@
 """Repair invents no pair and spares what is in step, whatever the order, size or kind of the text."""
 
 import random
+from itertools import pairwise
 from string import ascii_lowercase
 
 import pandas as pd
@@ -205,3 +206,45 @@ def test_the_chunks_of_a_table_make_no_difference(toy):
         for rows in (whole, pa.Table.from_batches(whole.to_batches(700)))
     )
     assert first == second and first["verdict"] == "misaligned"
+
+
+def test_shards_that_have_each_others_targets_are_left_out(pairs):
+    """Multi30k alternates long and short rows, so lengths agree in any two shards."""
+    captions = pairs["multi30k-de"][:3600]
+    src, tgt = sides_of(captions)
+    tgt[900:1200], tgt[2100:2400] = tgt[2100:2400], tgt[900:1200]
+    kept = set(kept_pairs(src, tgt))
+    assert kept <= set(captions) and len(kept) > 2990
+
+
+def test_unrelated_sentences_that_were_paired_by_length_are_left_out():
+    text = toy_pairs(3300)
+    others = sorted(text[3000:], key=lambda pair: len(pair[0]))
+    unrelated = [(src, tgt) for (src, _), (_, tgt) in pairwise(others)]
+    random.Random(0).shuffle(unrelated)
+    kept = set(kept_pairs(*sides_of([*text[:1000], *unrelated, *text[1000:3000]])))
+    assert len(kept - set(text)) < 10 and len(kept) > 2980
+
+
+def test_a_passage_in_another_language_is_no_unrelated_text(pairs):
+    german, french = pairs["multi30k-de"], pairs["multi30k-fr"]
+    assert touched([*german[:900], *french[900:1000], *german[1000:3000]]) == 0
+
+
+def test_a_reversed_passage_of_interface_strings_is_left_out(public_data):
+    strings = interface_strings(public_data)["pontoon.yo.tmx.gz"]
+    src, tgt = sides_of(strings)
+    tgt[1390:1490] = tgt[1390:1490][::-1]
+    assert len(set(kept_pairs(src, tgt)) - set(strings)) < 5
+
+
+def test_a_small_shuffled_corpus_of_short_lines_is_refused(public_data):
+    src, tgt = sides_of(interface_strings(public_data)["focus-ios.de.xliff"])
+    assert not diagnose(src, tgt[::-1]).looks_aligned()
+
+
+@pytest.mark.parametrize("name", ["multi30k-de", "ntrex-jpn"])
+def test_lines_swapped_two_by_two_give_no_new_wrong_pair(pairs, name):
+    src, tgt = sides_of(pairs[name][:2000])
+    tgt[600:1000] = [tgt[row ^ 1] for row in range(600, 1000)]
+    assert set(kept_pairs(src, tgt)) <= set(pairs[name])

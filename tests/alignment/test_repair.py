@@ -125,7 +125,7 @@ def test_a_word_list_with_a_lost_line_is_refused():
 
 
 def test_losing_most_rows_is_refused(toy):
-    with pytest.raises(LingoError, match="of 900 rows would be kept"):
+    with pytest.raises(LingoError, match=r"of 900 rows would be kept\. One side may have been cut short"):
         check_files((toy[0][:900], toy[1][:400]))
 
 

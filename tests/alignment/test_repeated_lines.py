@@ -25,12 +25,11 @@ def test_repeats_hide_no_slip_and_fake_none(request, name, kind):
     assert gone >= 0.75 and lost < 0.02
 
 
-def test_doubled_rows_show_a_slip_where_words_cannot():
-    rng = random.Random(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_doubled_rows_that_show_nothing_else_do_not_drift_by_two(seed):
+    rng = random.Random(seed)
     words = [tuple("".join(rng.choices("abcdefgh", k=rng.randint(3, 9))) for _ in "st") for _ in range(1500)]
-    doubled = [pair for pair in words for _ in range(2)]
-    assert touched(doubled) == 0
-    assert after_long_slip(doubled, 30)[0] == 1
+    assert touched([pair for pair in words for _ in range(2)]) == 0
 
 
 def test_one_junk_pair_that_stands_everywhere_does_not_make_a_corpus_noisy():

@@ -128,3 +128,18 @@ def test_what_every_source_starts_or_ends_with_is_passed_over(toy, form):
 def test_a_pair_that_is_repeated_changes_no_score(toy):
     scores = score(*(side + side[:1] * 4000 for side in toy))
     assert np.array_equal(scores[:3000], score(*toy)) and set(scores[3000:]) == {scores[0]}
+
+
+@pytest.mark.parametrize("other", ["interface", "news"])
+def test_a_second_domain_is_no_wrong_language(public_data, pairs, other):
+    strings = load_data(public_data / "exchange/focus-ios.de.xliff", "en", "de")
+    second = pairs["ntrex-deu"] if other == "news" else list(zip(strings.src, strings.tgt, strict=True))
+    mixed = pairs["multi30k-de"][: len(second)] + second
+    assert np.mean(score(*zip(*mixed, strict=True))[len(second) :] < 0.5) < 0.02
+
+
+@pytest.mark.parametrize("kind", ["French", "swapped"])
+def test_a_second_domain_in_the_wrong_languages_is_still_dropped(pairs, kind):
+    second = pairs["ntrex-fra"] if kind == "French" else [pair[::-1] for pair in pairs["ntrex-deu"]]
+    gone = score(*zip(*pairs["multi30k-de"][:3000], *second[:600], strict=True)) < 0.5
+    assert gone[3000:].mean() > 0.9 and gone[:3000].mean() < 0.02

@@ -18,8 +18,8 @@ from lingo_dm.alignment.diagnosis.tracking import Tracking, track_offsets
 from lingo_dm.alignment.features.measures import lengths_of, measure_rows
 from lingo_dm.alignment.features.sampling import spread_out, take
 from lingo_dm.alignment.features.statistics import CERTAIN, certainty, correlation
+from lingo_dm.alignment.frames import column_of, text_column
 from lingo_dm.alignment.scoring import NoiseEstimate, estimate_noise
-from lingo_dm.core.errors import LingoError
 from lingo_dm.core.rows import ROWS
 from lingo_dm.core.workers import open_executor
 
@@ -38,9 +38,8 @@ _NAME_OR_NUMBER = re.compile(r"\d+|\b[A-ZÀ-ÞΑ-ΩА-Я][^\W\d]{2,3}")
 
 def diagnose_alignment(frame: "pd.DataFrame", src_col: str = "src", tgt_col: str = "tgt") -> Diagnosis:
     """Say whether the two columns are in step, and at which row positions they are not."""
-    sides = [_column(frame, name).astype("string").fillna("") for name in (src_col, tgt_col)]
+    texts = [text_column(frame, name) for name in (src_col, tgt_col)]
     lines, zeros = np.arange(1, len(frame) + 1), np.zeros(len(frame), np.int32)
-    texts = [pa.array(side, pa.large_string()) for side in sides]
     rows = pa.table([*texts, lines, lines, zeros, zeros], schema=ROWS)
     return diagnose_rows(rows, measure_rows(rows), [("", "")])
 
@@ -51,14 +50,8 @@ def shuffle_target_side(frame: "pd.DataFrame", tgt_col: str = "tgt", seed: int =
     donors = np.empty_like(order)
     donors[order] = np.roll(order, 1)
     shuffled = frame.copy()
-    shuffled[tgt_col] = _column(frame, tgt_col).array.take(donors)
+    shuffled[tgt_col] = column_of(frame, tgt_col).array.take(donors)
     return shuffled
-
-
-def _column(frame: "pd.DataFrame", name: str) -> "pd.Series":
-    if name not in frame.columns:
-        raise LingoError(f"No column {name!r} among {list(frame.columns)}. Set src_col and tgt_col.")
-    return frame[name]
 
 
 def diagnose_rows(rows: pa.Table, measures: np.ndarray, files: list[tuple[str, str]]) -> Diagnosis:

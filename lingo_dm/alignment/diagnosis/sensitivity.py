@@ -12,6 +12,7 @@ from lingo_dm.alignment.features.sampling import spread_out
 LEAST_LEAD = 1.0  # nats a row over its neighbours; with less, a slip of 20 rows would not show
 _PASSAGE = 100  # rows; the mean lead of fewer is low by chance even in clean sentences
 _POWER = 0.9  # the share of slips that are found at the detection limit
+_SLACK = 0.7  # nats a row, since the search strays from a slip where rows say little
 _LONGEST = 50  # rows of a slip; where that is not enough, the passage is unclear
 _PLACES, _PASSAGES_READ = 2000, 16  # at which a slip is imagined, which give the limit to a row or two
 
@@ -42,6 +43,6 @@ def detection_limit(evidence: Evidence, unclear: list[range]) -> int:
     scores = scores[clear, REACH : REACH + 2]
     places = spread_out(len(scores), _PLACES)[:, None] + np.arange(_LONGEST)
     own, neighbours = scores.take(places, axis=0, mode="wrap").T
-    gains = np.cumsum(own - neighbours, axis=0) - own  # the last source is left without a partner
+    gains = np.cumsum(own - neighbours - _SLACK, axis=0) - own  # the last source is left without a partner
     found = (gains >= gain_of_lone_slip(len(evidence.scores))).mean(axis=1)
     return int(np.append(found[:-1] >= _POWER, True).argmax()) + 1

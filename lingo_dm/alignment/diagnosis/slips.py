@@ -23,6 +23,7 @@ EDGE = 3.0  # nats, or odds of 20 to 1, that a break lies behind a pair
 _WIDEST_EDGE = 500  # rows that are looked at for it, which bounds the time
 _VERY_MANY, _ENOUGH = 200, 5000  # rows, over which a true offset wins steadily even in a word list
 _LINE_COST = 1.5  # nats for each line without a partner but the first: lines are mostly lost one at a time
+_MOST_AGAINST = 3.0  # nats against the old pairs for each nat of the new; a true slip has about one
 _SWAP = 0.7  # nats, for taking half of all short slips to be swaps
 _LONGEST_BREAK = 4  # rows without a partner that are still one break, such as a few merged lines
 
@@ -36,14 +37,17 @@ def proven_runs(
     for span in spans:
         inside = runs[bisect_right(starts, span.start) - 1 : bisect_left(starts, span.src_stop)]
         inside = [Run(max(run.start, span.start), min(run.stop, span.src_stop), run.offset) for run in inside]
-        inside = [
-            run._replace(offset=None) if _is_tied(evidence, run) else run
-            for run in with_far_runs(evidence, span, inside)
-        ]
         ending = without_blank_tail(evidence.model.sides, span)
-        inside = merged([close_gap(evidence, *each) for each in between(ending, inside)])
+        inside = _with_gaps_closed(evidence, ending, list(with_far_runs(evidence, span, inside)))
+        if tied := {run for run in inside if _is_tied(evidence, run)}:
+            inside = [run._replace(offset=None) if run in tied else run for run in inside]
+            inside = _with_gaps_closed(evidence, ending, inside)
         files.append((span, _with_doubtful_edges(evidence, _with_fainter_slips(evidence, inside))))
     return files
+
+
+def _with_gaps_closed(evidence: Evidence, span: FileSpan, runs: list[Run]) -> list[Run]:
+    return merged([close_gap(evidence, *each) for each in between(span, runs)])
 
 
 def without_blank_tail(sides: Sides, span: FileSpan) -> FileSpan:
@@ -68,7 +72,8 @@ def _without_unproven(evidence: Evidence, runs: list[Run]) -> list[Run]:
         for run in chain:
             # A long run cannot ride on the others of its chain: among terse rows it may be mere drift.
             alone = not _in_slip(run) or (several and run.size >= PROBE)
-            holds = (evidence.support(run) if alone else gain) >= needed
+            standing = max(evidence.support(run._replace(offset=0)), 0) if run.offset else 0
+            holds = (evidence.support(run) - standing if alone else gain) >= needed
             proven.append(run if holds else run._replace(offset=None))
     # Nor can a run that ends its chain at a long gap, since nothing beyond bears it out.
     for order in (range(len(proven)), range(len(proven))[::-1]):
@@ -153,7 +158,8 @@ def _may_be_drift(evidence: Evidence, chain: list[Run]) -> bool:
     sizes = [run.size for run in chain if run.offset]
     start, stop = chain[0].start, chain[-1].stop
     around = Run(max(start - _AROUND, 0), start, 0), Run(stop, stop + _AROUND, 0)
-    return (len(sizes) > 1 and sum(sizes) >= PROBE) or sum(map(evidence.support, around)) < 0
+    wanders = (len(sizes) > 1 and sum(sizes) >= PROBE) or any(_is_tied(evidence, run) for run in chain)
+    return wanders or sum(map(evidence.support, around)) < 0
 
 
 def _with_doubtful_edges(evidence: Evidence, runs: list[Run]) -> list[Run]:
@@ -192,6 +198,8 @@ def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap
     standing = evidence.support(Run(chain[0].start, chain[-1].stop, 0))
     if beside_gap:  # in an unrelated passage any offset beats the rows as they stand
         standing = max(standing, 0)
+    # So it does in one that the model cannot read. There the new pairs hardly fit either.
+    standing = max(standing, -_MOST_AGAINST * support)
     lines = max(abs(shifted[0][2]), sum(run.size for run in chain if run.offset is None))
     return float(support - standing - _LINE_COST * (lines - 1))
 

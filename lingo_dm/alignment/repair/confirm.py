@@ -6,7 +6,7 @@ Terse rows have too few words. Their other signs count in a group so long that e
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import groupby
 
 import numpy as np
@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from lingo_dm.alignment.diagnosis.evidence import Evidence, FileSpan
 from lingo_dm.alignment.diagnosis.offsets import PROBE, with_noise
+from lingo_dm.alignment.diagnosis.row_lexicon import REACH
 from lingo_dm.alignment.diagnosis.row_model import RowModel
 from lingo_dm.alignment.diagnosis.sides import Sides
 from lingo_dm.alignment.diagnosis.slips import EDGE
@@ -38,6 +39,7 @@ _CONTEXT = 3000  # other pairs, for the pair score to learn from
 _MANY_MERGES = 5  # one merge in 30 loses its other half, so fewer leave hardly any such pair
 _SENTENCE_BREAK = r'(\PL|\pL{3})[.!?؟।]["”»“)]? +\S|[。！？].{3}'  # but not the stop in "Mr. X"
 _TOO_LONG = 2.2  # median deviations: this finds 3 in 5 halves, and takes 1 sound pair in 250
+_NEARBY, _MANY_MISFITS = 60, 5  # rows, and misfits among them beyond twice what is usual in the corpus
 _FIRST_REACH = 4  # pairs read from each end of a group; most ends are settled by then
 
 
@@ -45,6 +47,8 @@ def confirmed(
     evidence: Evidence, partners: np.ndarray, spans: list[FileSpan], suspected: np.ndarray
 ) -> np.ndarray:
     """By source row, given its proposed target row or -1."""
+    partners = partners.copy()
+    partners[_outranked(evidence, partners)] = -1
     kept = partners >= 0
     doubted = [(rows, offset) for rows, offset, _, _ in _groups(partners, spans) if offset]
     in_place = np.flatnonzero(suspected & (partners == np.arange(len(partners))))
@@ -85,6 +89,20 @@ def refuted(sides: Sides, partners: np.ndarray, near_breaks: np.ndarray, merges:
     if merges >= _MANY_MERGES:
         wrong |= _has_extra_sentence(pairs)
     return np.intersect1d(new, src[wrong])
+
+
+def _outranked(evidence: Evidence, partners: np.ndarray) -> np.ndarray:
+    """New pairs in passages where many sources fit another target instead, as when lines changed places.
+
+    Every other pair may then be right, which is enough to carry a group.
+    """
+    offsets = partners - np.arange(len(partners))
+    rows = np.flatnonzero((partners >= 0) & (np.abs(offsets) <= REACH))
+    own, best = evidence.scores[rows, REACH + offsets[rows]], reduce(np.maximum, evidence.scores.T)[rows]
+    misfits = rows[(best > 0) & (best - own >= _BETTER) & (own < 0)]
+    nearby = np.searchsorted(misfits, rows + _NEARBY // 2) - np.searchsorted(misfits, rows - _NEARBY // 2)
+    crowded = nearby >= _MANY_MISFITS + 2 * np.median(np.append(nearby, 0))
+    return rows[crowded & (offsets[rows] != 0) & ((own < best) | (own < _BETTER))]
 
 
 def _has_extra_sentence(pairs: pa.Table) -> np.ndarray:

@@ -83,7 +83,7 @@ def _repair(
     beads = pair_anew(tracking, before.suspect_ranges, keep_merged, executor)
     refusal = f"{_name(files)} cannot be repaired"
     advice = (
-        "Either its sides do not belong together, or they give too little evidence of where they part: "
+        "Its sides may not belong together, or may give too little evidence of where they part: "
         f"mend the files by hand. {_IGNORE}"
     )
     if (before.noise.share or 0) > NOISY and not any(s.offset or s.extra_lines for s in before.suspects):
@@ -91,6 +91,8 @@ def _repair(
             ' To keep only the pairs that score as translations, set on_misaligned="warn" and '
             'cleaning={"drop_non_translations": True}.'
         )
+    if all(suspect.extra_lines and not suspect.offset for suspect in before.suspects):
+        advice = f"One side may have been cut short: copy it again. {advice}"
     for attempt in range(_ROUNDS):
         kept = (beads[:, 1::2] - beads[:, ::2]).sum(axis=0).max()  # a merged pair counts for all its lines
         if kept < _LEAST_KEPT * len(rows):

@@ -5,11 +5,13 @@ of rare ones, unless that language is itself common in the corpus. So the senten
 into two clusters, as far apart as can be, and the counts of the larger one stand for the language.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from lingo_dm.alignment.features.characters import UNSPACED
+from lingo_dm.alignment.features.characters import DIGIT, PUNCTUATION, UNSPACED
 from lingo_dm.alignment.features.word_ids import Side
-from lingo_dm.alignment.scoring.words import NAME, REPEATED, WORD, Outcomes
+from lingo_dm.alignment.scoring.words import REPEATED, Outcomes
 from lingo_dm.core.arrays import kernel
 
 _BUCKETS = 1 << 15  # for suffixes, of which a language has a few thousand
@@ -20,26 +22,38 @@ _OTHER_SCRIPT = 0.05  # of the rows; fewer stand out by their rare words alone
 _UNSEEN = 0.3  # the count that a word gets for nothing
 
 
+class Clusters(NamedTuple):
+    """The counts of beginnings, and then of endings, in the larger and the smaller cluster of sentences."""
+
+    main: np.ndarray
+    odd: np.ndarray
+
+    @classmethod
+    def of_letters(cls, side: Side) -> Clusters:
+        return cls(*_two_clusters(side, _units(side), _is_lettered(side), len(side)))
+
+    def contrast(self, side: Side, telling: np.ndarray | None = None) -> np.ndarray:
+        """By sentence: below 0 if it belongs to the smaller cluster."""
+        table, counted = _contrast(*self), _is_lettered(side) if telling is None else telling
+        return np.mean([_by_sentence(side, table, units, counted) for units in _units(side)], axis=0)
+
+    def overlap(self) -> float:
+        """Of the two clusters' endings, from 0 to 1 (Bhattacharyya's coefficient)."""
+        main, odd = (counts[-_BUCKETS:] / max(counts[-_BUCKETS:].sum(), 1) for counts in self)
+        return float(np.sqrt(main * odd).sum())
+
+
 def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.ndarray]:
     """The first `sampled` rows are learnt from. Words that a pair repeats, such as names, say nothing."""
     side, sampled = words.side, min(sampled, _FITTED_ROWS)
-    lettered = (words.types == WORD) | (words.types == NAME)
+    lettered = _is_lettered(side)
     telling = lettered & (words.outcomes != REPEATED)
-    units = side.words, side.vocabulary_size + side.suffixes % _BUCKETS  # positions in one table of counts
-    main, odd = _two_clusters(side, units, telling, sampled)
-
-    def by_sentence(
-        table: np.ndarray, units: np.ndarray, counted: np.ndarray, centre: bool = False
-    ) -> np.ndarray:
-        sums, sizes = totals = np.empty((2, len(side)), np.float32)
-        _sum_by_sentence(side.starts, table, units, counted, totals)
-        return (sums - centre * sizes * sums.sum() / (sizes.sum() + 1)) / (sizes + 1)
-
-    features, log_counts, contrasts = [], _log_counts(main), _contrast(main, odd)
-    for each in units:
-        usual = by_sentence(log_counts, each, telling, centre=True)
+    clusters = Clusters(*_two_clusters(side, _units(side), telling, sampled))
+    features, log_counts = [], _log_counts(clusters.main)
+    for units in _units(side):
+        usual = _by_sentence(side, log_counts, units, telling, centre=True)
         features.append(usual - np.quantile(usual[:sampled], 0.6))
-    contrast = np.mean([by_sentence(contrasts, each, telling) for each in units], axis=0)
+    contrast = clusters.contrast(side, telling)
     # Two languages lie far apart, and two topics close together.
     in_odd = contrast[:sampled][contrast[:sampled] < 0]
     separation = -in_odd.sum() / (len(in_odd) + _PRIOR_ROWS)
@@ -49,8 +63,25 @@ def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.nda
         np.arcsinh(contrast - np.median(contrast[:sampled])),
     ]
     # Text that was left untranslated is made of the other side's words, repeated in its pair or not.
-    ours = by_sentence(_contrast(side.word_counts, other.word_counts), side.words, lettered)
+    ours = _by_sentence(side, _contrast(side.word_counts, other.word_counts), side.words, lettered)
     return [*features, ours, ours - np.median(ours[:sampled])]
+
+
+def _is_lettered(side: Side) -> np.ndarray:
+    return (side.kinds != DIGIT) & (side.kinds != PUNCTUATION)
+
+
+def _units(side: Side) -> tuple[np.ndarray, np.ndarray]:
+    """The beginning and the ending of each word, as positions in one table of counts."""
+    return side.words, side.vocabulary_size + side.suffixes % _BUCKETS
+
+
+def _by_sentence(
+    side: Side, table: np.ndarray, units: np.ndarray, counted: np.ndarray, centre: bool = False
+) -> np.ndarray:
+    sums, sizes = totals = np.empty((2, len(side)), np.float32)
+    _sum_by_sentence(side.starts, table, units, counted, totals)
+    return (sums - centre * sizes * sums.sum() / (sizes.sum() + 1)) / (sizes + 1)
 
 
 @kernel

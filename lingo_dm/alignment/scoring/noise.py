@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from lingo_dm.alignment.features.measures import distinct_pairs, lengths_of, measure_sentences
 from lingo_dm.alignment.features.sampling import take
-from lingo_dm.alignment.scoring.pairs import THRESHOLD, is_terse, score_block
+from lingo_dm.alignment.scoring.domains import is_terse
+from lingo_dm.alignment.scoring.pairs import THRESHOLD, score_block
 from lingo_dm.core.arrays import byte_lengths, number_array
 from lingo_dm.core.rows import SIDES
 

@@ -10,9 +10,11 @@ from lingo_dm.alignment.aligner.documents import DEFAULT_MODEL
 from lingo_dm.alignment.aligner.encoder import Encoder, load_encoder
 from lingo_dm.alignment.features.measures import distinct_pairs, measure_sentences
 from lingo_dm.alignment.features.sampling import take
-from lingo_dm.alignment.features.word_ids import Map, split_words
+from lingo_dm.alignment.features.word_ids import Map, Side, split_words
+from lingo_dm.alignment.frames import text_column
 from lingo_dm.alignment.scoring.affixes import without_affixes
 from lingo_dm.alignment.scoring.classifier import CLASSES, log_likelihoods, posteriors
+from lingo_dm.alignment.scoring.domains import is_terse, split_domains
 from lingo_dm.alignment.scoring.features import pair_features
 from lingo_dm.alignment.scoring.similarity import embedding_scores
 from lingo_dm.core.arrays import byte_lengths, number_array
@@ -30,7 +32,6 @@ THRESHOLD = 0.5  # below it, a pair is likelier to be noise than a translation
 _BLOCK_ROWS, _BLOCK_BYTES = 50_000, 16_000_000
 _BLOCKS_AT_ONCE = 8  # each takes about 300 MB
 _NETWORK_ROWS = 2000  # go through the classifier at once, so that its hidden layer stays in the cache
-_FEWEST_LETTERS = 16  # in the median sentence, about three words; in shorter text lengths say little
 _TRUNCATED = CLASSES.index("truncated")
 _HEADWORD_DISCOUNT = 0.7  # of the evidence; what remains still shows one word beside a whole sentence
 _RUN = 64  # consecutive rows that go to one block: they share their names and topic
@@ -50,7 +51,7 @@ def score_pairs(
     """
     if method not in get_args(Method):
         raise LingoError(f"Unknown scoring method {method!r}. Choose one of: {', '.join(get_args(Method))}.")
-    rows = pa.table([_column(frame, name) for name in (src_col, tgt_col)], SIDES)
+    rows = pa.table([text_column(frame, name) for name in (src_col, tgt_col)], SIDES)
     return _score_rows(rows, load_encoder(model) if method == "embedding" else None)
 
 
@@ -68,28 +69,30 @@ def score_block(
     src, tgt = (without_affixes(side.take(number_array(distinct))) for side in (src, tgt))
     sides, scores = split_words(src, tgt, each_side), np.zeros(len(src))
     filled = np.flatnonzero((np.diff(sides[0].starts) > 0) & (np.diff(sides[1].starts) > 0))
-    if not len(filled):
-        return scores[copies]
     if len(filled) < len(src):
         sides = sides[0].take(filled), sides[1].take(filled)
-    batches = np.array_split(pair_features(*sides, each_side, quick), len(filled) // _NETWORK_ROWS + 1)
-    likelihoods = np.concatenate(list(each_side(log_likelihoods, batches)))
-    # A dictionary's entry, a headword beside a few meanings, looks like a sentence that was cut off.
-    headwords = (np.diff(sides[0].starts) == 1) | (np.diff(sides[1].starts) == 1)
-    excess = np.maximum(likelihoods[headwords, _TRUNCATED] - likelihoods[headwords, 0], 0)
-    likelihoods[headwords, _TRUNCATED] -= _HEADWORD_DISCOUNT * excess
-    terse = any(is_terse(side.lengths) for side in sides)
-    if encode:
-        src_vectors, tgt_vectors = (
-            encode(side.take(number_array(filled)).to_pylist()) for side in (src, tgt)
-        )
-        likelihoods += embedding_scores(src_vectors, tgt_vectors, posteriors(likelihoods, terse)[:, 0])
-    scores[filled] = posteriors(likelihoods, terse)[:, 0]
+    for members in filter(len, split_domains(*sides)):
+        own = sides if len(members) == len(filled) else (sides[0].take(members), sides[1].take(members))
+        likelihoods, terse = _likelihoods(*own, each_side, quick), any(is_terse(side.lengths) for side in own)
+        rows = filled[members]
+        if encode:
+            src_vectors, tgt_vectors = (
+                encode(side.take(number_array(rows)).to_pylist()) for side in (src, tgt)
+            )
+            likelihoods += embedding_scores(src_vectors, tgt_vectors, posteriors(likelihoods, terse)[:, 0])
+        scores[rows] = posteriors(likelihoods, terse)[:, 0]
     return scores[copies]
 
 
-def is_terse(lengths: np.ndarray) -> bool:
-    return bool(np.median(lengths) < _FEWEST_LETTERS)
+def _likelihoods(src: Side, tgt: Side, each_side: Map, quick: bool) -> np.ndarray:
+    """Their logs, by (row, class)."""
+    batches = np.array_split(pair_features(src, tgt, each_side, quick), len(src) // _NETWORK_ROWS + 1)
+    likelihoods = np.concatenate(list(each_side(log_likelihoods, batches)))
+    # A dictionary's entry, a headword beside a few meanings, looks like a sentence that was cut off.
+    headwords = (np.diff(src.starts) == 1) | (np.diff(tgt.starts) == 1)
+    excess = np.maximum(likelihoods[headwords, _TRUNCATED] - likelihoods[headwords, 0], 0)
+    likelihoods[headwords, _TRUNCATED] -= _HEADWORD_DISCOUNT * excess
+    return likelihoods
 
 
 def _score_rows(rows: pa.Table, encode: Encoder | None = None) -> np.ndarray:
@@ -111,16 +114,3 @@ def _score_rows(rows: pa.Table, encode: Encoder | None = None) -> np.ndarray:
         for group in batched(range(blocks), at_once, strict=False):
             list(executor.map(score, group))
     return scores
-
-
-def _column(frame: "pd.DataFrame", name: str) -> pa.Array:
-    columns = list(getattr(frame, "columns", ()))
-    if columns.count(name) != 1:
-        raise LingoError(
-            f"Give a DataFrame with one column named {name!r}, or set src_col and tgt_col. "
-            f"This {type(frame).__name__} has the columns {columns}."
-        )
-    try:
-        return pa.array(frame[name].astype("string"), pa.large_string())
-    except (pa.ArrowException, UnicodeError) as error:
-        raise LingoError(f"The column {name!r} must hold strings of valid Unicode: {error}") from error
