@@ -20,6 +20,7 @@ _LONG_RUN = 500  # rows; not even repeated text fits a wrong offset for so long
 _SHORTEST_UNRELATED = 6  # rows; fewer are scattered noise, which is the noise filter's work
 _SENTENCE_LENGTH = 20  # letters; a shorter line is a word or a label, and a miss there proves nothing
 _SHARED_WORDS = 2.0  # nats, or one rare word: a typical unrelated pair has less
+_COPIES = 0.05  # of the rows: so many untranslated codes in their own rows show a passage to be in step
 _SAMPLE = 1000  # rows, which show what all would
 _FAMILIAR = 0.7  # of the share of known words in the rest; other languages and glossaries stay below it
 _AGREEMENT = 2.5  # standard errors by which a passage beats its neighbours, if it is to be spared
@@ -71,11 +72,10 @@ def _is_unrelated(evidence: Evidence, start: int, stop: int, offset: int) -> boo
     if of_sentences and certainty(margins(scores)) <= _AGREEMENT and not _lengths_agree(sides, rows, offset):
         return True
     # Lengths can agree in unrelated text, and labels say little. Words that the model knows settle both.
-    return (
-        len(sample) >= PROBE
-        and _is_familiar(sides, sample, offset)
-        and not _words_agree(model, sample, offset)
-    )
+    src, tgt = sides.measures[start:stop, 0], sides.measures[np.arange(start, stop) + offset, 1]
+    if len(sample) < PROBE or np.mean((src == tgt) & (lengths_of(src) > 0)) > _COPIES:
+        return False
+    return _is_familiar(sides, sample, offset) and not _words_agree(model, sample, offset)
 
 
 def _lengths_agree(sides: Sides, rows: np.ndarray, offset: int) -> bool:
