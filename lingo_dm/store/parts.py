@@ -16,7 +16,7 @@ from lingo_dm.store.shards import Shard, concat_unlike, read_table
 from lingo_dm.vocab import Direction
 
 # Raise this with any change that makes a step give another result from the same inputs.
-_REVISION = 5
+_REVISION = 6
 LEDGER_FILE = "ledger"
 
 

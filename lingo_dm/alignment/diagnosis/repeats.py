@@ -43,9 +43,13 @@ class RepeatModel(NamedTuple):
 
 def equal_sources(sides: Sides, start: int, count: int) -> np.ndarray:
     """For so many rows from `start`: how often each source stands within REACH of itself."""
-    sources = sides.measures[np.arange(start - REACH, start + count + REACH).clip(0, len(sides) - 1), 0]
-    own = sources[REACH:-REACH]
-    return np.sum([sources[at : at + count] == own for at in range(BAND)], axis=0, dtype=np.uint8)
+    sources = sides.measures[max(start - REACH, 0) : start + count + REACH, 0].copy()
+    counts = np.ones(len(sources), np.uint8)
+    for step in range(1, REACH + 1):
+        equal = sources[step:] == sources[:-step]
+        counts[step:] += equal
+        counts[:-step] += equal
+    return counts[min(start, REACH) :][:count]
 
 
 @kernel

@@ -107,7 +107,7 @@ class RowModel(NamedTuple):
 
     def _fill(self, start: int, offset: int, share: float, scores: np.ndarray) -> None:
         sides, sources = self.sides, slice(start, start + len(scores))
-        scored, again = sides.informative[sources] | sides.seen_before[sources], sides.seen_before[sources]
+        scored = sides.informative[sources] | sides.seen_before[sources]
         read = scored & self.lengths.doubtful(sides, start, len(scores), offset, share)
         self._score_words(start, offset, read, scores)
         terse, equal = read & sides.terse[sources], equal_sources(sides, start, len(scores))
@@ -119,6 +119,7 @@ class RowModel(NamedTuple):
             if len(rows := start + np.flatnonzero(close)):
                 scores[close] = self._terse_band(self.terse, rows, offset, words[close[terse]], equal[close])
         # A pair's errors would add up with each repeat, so those count only where they leave no doubt.
+        again = np.flatnonzero(sides.seen_before[sources])
         scores[again] *= scores[again].max(axis=1, keepdims=True) >= _CLEAR_WORDS
         if self.repeats:
             self.repeats.add_to(scores, sides, start, offset)

@@ -195,6 +195,8 @@ def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap
     # One pair is no slip: scattered noise puts a target beside its source now and then.
     if support < least_support or pairs.sum() <= pairs.max() or leads.sum() <= leads.max():
         return 0.0
+    if len(shifted) == 1 and not closing and _is_one_pair(evidence.model.sides, *shifted[0]):
+        return 0.0
     standing = evidence.support(Run(chain[0].start, chain[-1].stop, 0))
     if beside_gap:  # in an unrelated passage any offset beats the rows as they stand
         standing = max(standing, 0)
@@ -202,6 +204,12 @@ def _gain(evidence: Evidence, chain: list[Run], least_support: float, beside_gap
     standing = max(standing, -_MOST_AGAINST * support)
     lines = max(abs(shifted[0][2]), sum(run.size for run in chain if run.offset is None))
     return float(support - standing - _LINE_COST * (lines - 1))
+
+
+def _is_one_pair(sides: Sides, start: int, stop: int, offset: int) -> bool:
+    """However often it is repeated."""
+    src, tgt = sides.repeats
+    return bool(src[start + 1 : stop].all() and tgt[start + offset + 1 : stop + offset].all())
 
 
 def _closing_support(evidence: Evidence, chain: list[Run], start: int, stop: int, offset: int) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lingo_dm.alignment.features.sampling import spread_out
 from lingo_dm.alignment.features.statistics import correlation
-from lingo_dm.alignment.features.word_ids import Side
+from lingo_dm.alignment.features.word_ids import Map, Side
 from lingo_dm.alignment.scoring.language import Clusters
 
 _SAMPLE = 1000  # rows
@@ -18,13 +18,13 @@ _SAME_LANGUAGE = 0.5  # overlap of endings: above 0.55 for two domains, and 0.4 
 _FEWEST_LETTERS = 16  # in the median sentence, about three words; in shorter text lengths say little
 
 
-def split_domains(src: Side, tgt: Side) -> list[np.ndarray]:
+def split_domains(src: Side, tgt: Side, each_side: Map) -> list[np.ndarray]:
     """The rows of each of two domains, or else all rows."""
     sample, whole = spread_out(len(src), _SAMPLE), [np.arange(len(src))]
     if len(sample) < 2 * _FEWEST:
         return whole
     sides = src.take(sample), tgt.take(sample)
-    clusters = [Clusters.of_letters(side) for side in sides]
+    clusters = list(each_side(Clusters.of_letters, sides))
     first, second = (own.contrast(side) for own, side in zip(clusters, sides, strict=True))
     agreement, groups = correlation(first, second), (first < 0, first >= 0)
     if abs(agreement) < _AGREEMENT or min(group.sum() for group in groups) < _FEWEST:

@@ -37,16 +37,20 @@ class _Models(NamedTuple):
     weights: np.ndarray  # by row: a first guess that it is a translation; 0 if it was not learnt from
 
 
-def pair_features(src: Side, tgt: Side, each_side: Map = map, quick: bool = False) -> np.ndarray:
+def pair_features(
+    src: Side, tgt: Side, each_side: Map = map, quick: bool = False, share: float = 1
+) -> np.ndarray:
     """By (row, feature).
 
-    `quick` learns in one pass. That gives as good a share of noise, but misses some single pairs.
+    `quick` learns in one pass. That gives as good a share of noise, but misses some single pairs. `share`
+    is that of these rows in their block, whose domains divide the time for learning between them.
     """
     distinct = _distinct_rows(src, tgt)
     # From here on the rows are in random order, repeats last, so the first ones are a fair sample.
     order = np.concatenate([distinct, np.setdiff1d(np.arange(len(src)), distinct, assume_unique=True)])
     src, tgt = sides = tuple(each_side(lambda side: side.take(order), (src, tgt)))
-    models = _learn(sides, len(distinct), each_side, quick)
+    passes = [share * words for words in (_TRAINING_WORDS[-1:] if quick else _TRAINING_WORDS)]
+    models = _learn(sides, len(distinct), each_side, passes)
     first = np.arange(min(len(distinct), _NEGATIVES))
 
     def of_side(which: int) -> tuple[list[np.ndarray], np.ndarray]:
@@ -80,13 +84,13 @@ def _distinct_rows(src: Side, tgt: Side) -> np.ndarray:
     return np.random.default_rng(0).permutation(rows)
 
 
-def _learn(sides: tuple[Side, ...], distinct: int, each_side: Map, quick: bool) -> _Models:
+def _learn(sides: tuple[Side, ...], distinct: int, each_side: Map, passes: list[float]) -> _Models:
     """Expectation maximisation: guess which rows are translations, learn from those, and guess again."""
     src, tgt = sides
     bins = length_bins(src.lengths), length_bins(tgt.lengths)
     lengths = LengthModel(LengthModel.guess(*bins).shift * distinct / (distinct + _PRIOR_PAIRS))
     lexicons, given = [Lexicon.by_spelling(tgt, src), Lexicon.by_spelling(src, tgt)], (tgt, src)
-    for most_words in _TRAINING_WORDS[-1:] if quick else _TRAINING_WORDS:
+    for most_words in passes:
         count = min(int(np.searchsorted(src.starts + tgt.starts, most_words)), distinct)
         spans, sampled = row_spans(count), (bins[0][:count], bins[1][:count])
         scores = DIRECTION_WEIGHT * sum(each_side(word_scores, lexicons, given, sides, [spans] * 2))

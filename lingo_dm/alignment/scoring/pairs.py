@@ -71,10 +71,11 @@ def score_block(
     filled = np.flatnonzero((np.diff(sides[0].starts) > 0) & (np.diff(sides[1].starts) > 0))
     if len(filled) < len(src):
         sides = sides[0].take(filled), sides[1].take(filled)
-    for members in filter(len, split_domains(*sides)):
+    for members in filter(len, split_domains(*sides, each_side)):
         own = sides if len(members) == len(filled) else (sides[0].take(members), sides[1].take(members))
-        likelihoods, terse = _likelihoods(*own, each_side, quick), any(is_terse(side.lengths) for side in own)
-        rows = filled[members]
+        features = pair_features(own[0], own[1], each_side, quick, len(members) / len(filled))
+        likelihoods, rows = _likelihoods(features, *own, each_side), filled[members]
+        terse = any(is_terse(side.lengths) for side in own)
         if encode:
             src_vectors, tgt_vectors = (
                 encode(side.take(number_array(rows)).to_pylist()) for side in (src, tgt)
@@ -84,9 +85,9 @@ def score_block(
     return scores[copies]
 
 
-def _likelihoods(src: Side, tgt: Side, each_side: Map, quick: bool) -> np.ndarray:
+def _likelihoods(features: np.ndarray, src: Side, tgt: Side, each_side: Map) -> np.ndarray:
     """Their logs, by (row, class)."""
-    batches = np.array_split(pair_features(src, tgt, each_side, quick), len(src) // _NETWORK_ROWS + 1)
+    batches = np.array_split(features, len(src) // _NETWORK_ROWS + 1)
     likelihoods = np.concatenate(list(each_side(log_likelihoods, batches)))
     # A dictionary's entry, a headword beside a few meanings, looks like a sentence that was cut off.
     headwords = (np.diff(src.starts) == 1) | (np.diff(tgt.starts) == 1)
