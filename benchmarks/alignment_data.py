@@ -130,11 +130,12 @@ def repair_scores(src: list[str], tgt: list[str], seed: int) -> tuple[int, int, 
 
 
 def _with_paraphrases(pairs: Pairs, rng: random.Random, most: int) -> Pairs:
-    """Each source with up to so many targets. A fifth of the words of the further ones are replaced."""
-    words = [word for _, tgt in pairs for word in tgt.split()]
+    """Each source with up to so many targets. In the further ones, a fifth comes from another sentence."""
 
     def paraphrase(text: str) -> str:
-        return " ".join(rng.choice(words) if rng.random() < 0.2 else word for word in text.split())
+        size = len(text) // 5
+        start = rng.randint(0, len(text) - size)
+        return text[:start] + rng.choice(pairs)[1][:size] + text[start + size :]
 
     return [(src, paraphrase(tgt) if n else tgt) for src, tgt in pairs for n in range(rng.randint(1, most))]
 

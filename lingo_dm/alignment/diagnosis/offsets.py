@@ -46,10 +46,13 @@ def with_noise(scores: np.ndarray, noise: float, out: np.ndarray | None = None) 
     return np.log(mixed, out=mixed)
 
 
-def best_runs(scores: np.ndarray, costs: np.ndarray) -> list[Run]:
-    """The likeliest runs through a band of scores, given the cost of a break before each row."""
+def best_runs(scores: np.ndarray, costs: np.ndarray, lone_cost: float = 0.0) -> list[Run]:
+    """The likeliest runs through a band of scores, given the cost of a break before each row.
+
+    `lone_cost` is that of each row without a partner.
+    """
     columns = np.empty(len(scores), np.uint8)
-    _viterbi(scores, costs, np.empty((3, BAND)), np.empty(scores.shape, np.uint8), columns)
+    _viterbi(scores, costs, lone_cost, np.empty((3, BAND)), np.empty(scores.shape, np.uint8), columns)
     edges = [0, *(np.flatnonzero(columns[1:] != columns[:-1]) + 1).tolist(), len(scores)]
     offsets = [*range(-REACH, REACH + 1), None]
     return [Run(a, b, offsets[columns[a]]) for a, b in pairwise(edges) if a < b]
@@ -57,9 +60,14 @@ def best_runs(scores: np.ndarray, costs: np.ndarray) -> list[Run]:
 
 @kernel
 def _viterbi(
-    scores: np.ndarray, costs: np.ndarray, totals: np.ndarray, record: np.ndarray, columns: np.ndarray
+    scores: np.ndarray,
+    costs: np.ndarray,
+    lone_cost: float,
+    totals: np.ndarray,
+    record: np.ndarray,
+    columns: np.ndarray,
 ) -> None:
-    """Each column has two states: the last row was paired there, or it had no partner and scored 0.
+    """Each column has two states: the last row was paired there, or it had no partner.
 
     No target is used twice: passing over a target raises the offset, and only a lone source lowers it.
     """
@@ -75,7 +83,7 @@ def _viterbi(
             entry = max(entry, broken, waiting)
             record[row, column] = origin + _ENTERED * (entry > stayed)
             paired[column] = max(entry, stayed) + scores[row, column]
-            lone[max(column - 1, 0)] = lone[column] = entry
+            lone[max(column - 1, 0)] = lone[column] = entry - lone_cost
     state = REACH
     for other in range(2 * BAND):
         if totals[other // BAND, other % BAND] > totals[state // BAND, state % BAND]:

@@ -143,10 +143,8 @@ def _with_fainter_slips(evidence: Evidence, runs: list[Run]) -> list[Run]:
 def _faint_slips(evidence: Evidence, run: Run) -> Iterator[tuple[float, list[Run]]]:
     """The chains of runs that could be slips within a run at offset 0, each after its gain."""
     start, stop = run.start + REACH, run.stop - REACH  # the margins keep a slip's targets within the run
-    scores = evidence.scores[start : max(start, stop)] + np.float32(
-        _LINE_COST
-    )  # which a lone line then forgoes
-    found = best_runs(scores, np.full(len(scores), (_FAINT - _LINE_COST) / 2, np.float32))
+    scores = evidence.scores[start : max(start, stop)]
+    found = best_runs(scores, np.full(len(scores), (_FAINT - _LINE_COST) / 2, np.float32), _LINE_COST)
     runs = [Run(start + first, start + last, offset) for first, last, offset in found]
     for chain, gain in zip(*_chains(evidence, runs, _FAINT_SUPPORT), strict=True):
         if gain >= _FAINT and not _may_be_drift(evidence, chain):
