@@ -135,10 +135,9 @@ def _is_dialogue(tracking: Tracking) -> bool:
     """Whether targets come back word for word in the next row's source, or the last one's.
 
     Such rows are in step, and yet no translations. A list of names that has slipped looks the same,
-    but there the rows that are not copied fit their new offset too.
+    but there the rows that are not copied fit that neighbour too, wherever it has slipped.
     """
-    model = tracking.evidence.model
-    sides = model.sides
+    sides = tracking.evidence.model.sides
     if len(sides) < FEWEST_ROWS or any(span.extra_lines for span, _ in tracking.files):
         return False
     rows = 1 + spread_out(len(sides) - 2, 400)
@@ -153,11 +152,8 @@ def _is_dialogue(tracking: Tracking) -> bool:
     chained = repeated(offset)
     if chained.mean() < _CHAINED or chained.sum() < 2 * repeated(0).sum():
         return False
-    others = rows[~chained]
-    offsets = np.nan_to_num(offsets_at(tracking.runs, others)).astype(int)
-    return (
-        certainty(model.pair_scores(others, others + offsets) - model.pair_scores(others, others)) < CERTAIN
-    )
+    others, scores = rows[~chained & (offsets_at(tracking.runs, rows) == offset)], tracking.evidence.scores
+    return certainty(scores[others, REACH + offset] - scores[others, REACH]) < CERTAIN
 
 
 def _anchors(column: pa.ChunkedArray, rows: np.ndarray) -> list[set[str]]:

@@ -33,7 +33,7 @@ _CHECKED = 2000  # terse pairs of one group; more would not change the outcome
 _CHECKED_SENTENCES = 200  # likewise
 _HALVED = 100  # pairs, from which each half of a group has evidence enough to stand alone
 # Among shuffled lines, one true pair can carry its wrong neighbours, and sentences on one topic can pass for
-# a pair. So in a short stray group each pair must beat chance by itself, and so must a few others.
+# a pair. So in a short stray group each pair must prove itself, and a few must beat chance.
 _SHORT, _FEWEST = 8, 4
 _CONTEXT = 3000  # other pairs, for the pair score to learn from
 _MANY_MERGES = 5  # one merge in 30 loses its other half, so fewer leave hardly any such pair
@@ -47,9 +47,7 @@ def confirmed(
     evidence: Evidence, partners: np.ndarray, spans: list[FileSpan], suspected: np.ndarray
 ) -> np.ndarray:
     """By source row, given its proposed target row or -1."""
-    partners = partners.copy()
-    partners[_outranked(evidence, partners)] = -1
-    kept = partners >= 0
+    kept, outranked = partners >= 0, _outranked(evidence, partners)
     doubted = [(rows, offset) for rows, offset, _, _ in _groups(partners, spans) if offset]
     in_place = np.flatnonzero(suspected & (partners == np.arange(len(partners))))
     doubted += [(rows, 0) for rows in np.split(in_place, np.flatnonzero(np.diff(in_place) > 1) + 1)]
@@ -67,7 +65,8 @@ def confirmed(
     partners = np.where(kept, partners, -1)
     short = [group for span in spans for group in _strays(partners, span)]
     for (rows, _), scores in zip(short, _scores(evidence.model.word_scores, short), strict=True):
-        kept[rows] = (scores > 0) & (np.count_nonzero(scores > 0) >= _FEWEST)
+        kept[rows] = (scores >= _BETTER) & (np.count_nonzero(scores > 0) >= _FEWEST)
+    kept[outranked] = False
     return kept
 
 
@@ -101,7 +100,9 @@ def _outranked(evidence: Evidence, partners: np.ndarray) -> np.ndarray:
     own, best = evidence.scores[rows, REACH + offsets[rows]], reduce(np.maximum, evidence.scores.T)[rows]
     misfits = rows[(best > 0) & (best - own >= _BETTER) & (own < 0)]
     nearby = np.searchsorted(misfits, rows + _NEARBY // 2) - np.searchsorted(misfits, rows - _NEARBY // 2)
-    crowded = nearby >= _MANY_MISFITS + 2 * np.median(np.append(nearby, 0))
+    terse = evidence.model.sides.terse[rows]  # a glossary has many misfits by chance
+    usual = np.where(terse, *(np.median(np.append(nearby[kind], 0)) for kind in (terse, ~terse)))
+    crowded = nearby >= _MANY_MISFITS + 2 * usual
     return rows[crowded & (offsets[rows] != 0) & ((own < best) | (own < _BETTER))]
 
 
