@@ -33,8 +33,9 @@ _CHECKED = 2000  # terse pairs of one group; more would not change the outcome
 _CHECKED_SENTENCES = 200  # likewise
 _HALVED = 100  # pairs, from which each half of a group has evidence enough to stand alone
 # Among shuffled lines, one true pair can carry its wrong neighbours, and sentences on one topic can pass for
-# a pair. So in a short stray group each pair must prove itself, and a few must beat chance.
+# a pair. So in a short stray group each pair must beat chance by itself, and so must a few others.
 _SHORT, _FEWEST = 8, 4
+_STRAY = 1.0  # nats for each such pair: a shared topic gives a little
 _CONTEXT = 3000  # other pairs, for the pair score to learn from
 _MANY_MERGES = 5  # one merge in 30 loses its other half, so fewer leave hardly any such pair
 _SENTENCE_BREAK = r'(\PL|\pL{3})[.!?؟।]["”»“)]? +\S|[。！？].{3}'  # but not the stop in "Mr. X"
@@ -65,7 +66,7 @@ def confirmed(
     partners = np.where(kept, partners, -1)
     short = [group for span in spans for group in _strays(partners, span)]
     for (rows, _), scores in zip(short, _scores(evidence.model.word_scores, short), strict=True):
-        kept[rows] = (scores >= _BETTER) & (np.count_nonzero(scores > 0) >= _FEWEST)
+        kept[rows] = (scores >= _STRAY) & (np.count_nonzero(scores > 0) >= _FEWEST)
     kept[outranked] = False
     return kept
 

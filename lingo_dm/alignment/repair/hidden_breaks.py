@@ -12,7 +12,7 @@ from lingo_dm.core.arrays import kernel
 
 _SURE = 0.9  # that a new pair is right, if it is to be kept
 _SURE_IF_UNDECIDED = 0.99  # in such text one mistake takes dozens of rows
-_LIKELY = 0.5  # for a pair as it was given, which goes only on evidence against it
+_IF_GIVEN = 0.2  # for a pair as it was given, which goes only on evidence against it
 _BLOCK = 1 << 16  # rows at once, which bounds memory
 
 
@@ -24,7 +24,9 @@ def doubtful_pairs(scores: np.ndarray, beads: np.ndarray, undecided: bool) -> np
         return np.zeros(0, int)
     blocks = np.array_split(scores, len(scores) // _BLOCK + 1)
     right = np.concatenate([_chance_of_being_right(block, breaks / len(scores)) for block in blocks])
-    return np.flatnonzero(right < np.where(offsets != 0, _SURE_IF_UNDECIDED if undecided else _SURE, _LIKELY))
+    return np.flatnonzero(
+        right < np.where(offsets != 0, _SURE_IF_UNDECIDED if undecided else _SURE, _IF_GIVEN)
+    )
 
 
 def _chance_of_being_right(scores: np.ndarray, rate: float) -> np.ndarray:
