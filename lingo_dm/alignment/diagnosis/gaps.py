@@ -18,7 +18,9 @@ from lingo_dm.alignment.features.statistics import certainty, correlation
 _UNRELATED = 9.0  # nats more than for a slip, since no better partner bears the finding out
 _LONG_RUN = 500  # rows; not even repeated text fits a wrong offset for so long
 _SHORTEST_UNRELATED = 6  # rows; fewer are scattered noise, which is the noise filter's work
-_SENTENCE_LENGTH = 20  # letters; a shorter line is a word or a label, and a miss there proves nothing
+_SENTENCE_LENGTH = (
+    20  # letters; a shorter line is a word or a label, and only many misses there prove anything
+)
 _SHARED_WORDS = 2.0  # nats, or one rare word: a typical unrelated pair has less
 _COPIES = 0.05  # of the rows: so many untranslated codes in their own rows show a passage to be in step
 _SAMPLE = 1000  # rows, which show what all would

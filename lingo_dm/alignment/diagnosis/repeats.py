@@ -19,9 +19,8 @@ _LEAST_ODDS = 0.05  # the habit may change within a corpus, so one row never rul
 
 
 class RepeatModel(NamedTuple):
-    odds: (
-        np.ndarray
-    )  # translation against chance, by whether the source and the target repeat the line before
+    # Translation against chance, by whether the source and the target repeat the line before.
+    odds: np.ndarray
 
     @classmethod
     def learn(cls, sides: Sides, src: np.ndarray, tgt: np.ndarray) -> RepeatModel | None:

@@ -21,7 +21,7 @@ _ENOUGH_TO_LEARN = 0.2  # of the rows: a model of fewer knows too few of the wor
 
 
 def rival_offsets(spans: list[FileSpan], runs: list[Run]) -> list[int]:
-    """The commonest offsets. None where there are many: each then teaches too little to confirm itself."""
+    """The commonest offsets. Empty where there are many: each then teaches too little to confirm itself."""
     rows_at = Counter({span.extra_lines: 1 for span in spans})
     for run in runs:
         if run.offset is not None and run.size >= PROBE:
@@ -31,7 +31,7 @@ def rival_offsets(spans: list[FileSpan], runs: list[Run]) -> list[int]:
 
 
 def undisputed_runs(evidence: Evidence, rivals: list[int]) -> list[Run]:
-    """The passages in which one of these offsets clearly beats the others. None if those are too few."""
+    """The passages in which one of these offsets clearly beats the others. Empty if those are too few."""
     sides = evidence.model.sides
     rows = sample_rows(sides, TRAINING_LETTERS // len(rivals))
     rows = rows[sides.informative[rows]]

@@ -44,5 +44,6 @@ def detection_limit(evidence: Evidence, unclear: list[range]) -> int:
     places = spread_out(len(scores), _PLACES)[:, None] + np.arange(_LONGEST)
     own, neighbours = scores.take(places, axis=0, mode="wrap").T
     gains = np.cumsum(own - neighbours - _SLACK, axis=0) - own  # the last source is left without a partner
-    found = (gains >= gain_of_lone_slip(len(evidence.scores))).mean(axis=1)
+    # There is no place at all if each passage that was read is unclear.
+    found = (gains >= gain_of_lone_slip(len(evidence.scores))).sum(axis=1) / max(len(places), 1)
     return int(np.append(found[:-1] >= _POWER, True).argmax()) + 1

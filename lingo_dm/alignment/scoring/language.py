@@ -48,9 +48,10 @@ def language_features(words: Outcomes, other: Side, sampled: int) -> list[np.nda
     side, sampled = words.side, min(sampled, _FITTED_ROWS)
     lettered = _is_lettered(side)
     telling = lettered & (words.outcomes != REPEATED)
-    clusters = Clusters(*_two_clusters(side, _units(side), telling, sampled))
+    all_units = _units(side)
+    clusters = Clusters(*_two_clusters(side, all_units, telling, sampled))
     features, log_counts = [], _log_counts(clusters.main)
-    for units in _units(side):
+    for units in all_units:
         usual = _by_sentence(side, log_counts, units, telling, centre=True)
         features.append(usual - np.quantile(usual[:sampled], 0.6))
     contrast = clusters.contrast(side, telling)
